@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from paperway.core import secrets
 from paperway.core.context import Context
 from paperway.core.document import Document
 from paperway.core.templates.script import Own
 from paperway.core.templates.template import Template
-from paperway.core.templates.values import as_text, fault, shown
+from paperway.core.templates.values import as_text, shown, unfilled
 
 # Stands for a piece of data while the line is split. No argument can hold a NUL of its own.
 _DATA = "\0"
@@ -48,7 +47,7 @@ class CommandTemplate(Template[list[str]]):
             words = _words("".join(piece if type(piece) is Own else _DATA for piece in pieces))
             return _filled(words, [as_text(piece) for piece in pieces if type(piece) is not Own])
         except ValueError as error:
-            raise fault(secrets.mask(f"cannot fill in {shown(self.source)}: {error}")) from None
+            raise unfilled(self.source, error) from None
 
 
 class _Unbalanced(ValueError):

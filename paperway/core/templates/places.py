@@ -6,13 +6,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
-from paperway.core import secrets
 from paperway.core.context import Context
 from paperway.core.document import Document
-from paperway.core.errors import DocumentError
 from paperway.core.templates.script import Own
 from paperway.core.templates.template import Template
-from paperway.core.templates.values import as_text, shown
+from paperway.core.templates.values import as_text, shown, unfilled
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _CLIMB = re.compile(r"(?:\A|[/\\])\.\.?(?:[/\\]|\Z)")
@@ -28,6 +26,10 @@ def _head(pieces: Sequence[Any]) -> tuple[str, Sequence[Any]]:
             return head, pieces[index:]
         head += piece
     return head, ()
+
+
+def _folder(head: str) -> str:
+    return head[: head.rfind("/") + 1]
 
 
 def _below(head: str, rest: Sequence[Any], escape: Callable[[Any], str] = as_text) -> str:
@@ -50,10 +52,6 @@ def _below(head: str, rest: Sequence[Any], escape: Callable[[Any], str] = as_tex
     return path
 
 
-def _refusal(template: Template[Any], error: ValueError) -> DocumentError:
-    return DocumentError(secrets.mask(f"cannot fill in {shown(template.source)}: {error}"), kind="template")
-
-
 class PathTemplate(Template[Path]):
     """An absolute path, inside the folder that the template's own text names.
 
@@ -73,12 +71,12 @@ class PathTemplate(Template[Path]):
         head = self.script.head
         if head is None and not (head := _MARKUP.split(self.source, maxsplit=1)[0]):
             return None
-        return head[: head.rfind("/") + 1]
+        return _folder(head)
 
     def folder(self, document: Document, context: Context) -> Path:
         """The folder that no document can leave."""
         head, _ = _head(self.script.pieces(document, context))
-        return context.workdir / head[: head.rfind("/") + 1]
+        return context.workdir / _folder(head)
 
     def _path(self, document: Document, context: Context) -> Path:
         return context.workdir / self.text(document, context)
@@ -90,9 +88,9 @@ class PathTemplate(Template[Path]):
             if pieces and pieces[0] == "" and head.startswith("/"):
                 raise ValueError("its first variable is empty, so the path would start at the root")
             if rest:
-                head = head[: head.rfind("/") + 1] + _below(head, rest)
+                head = _folder(head) + _below(head, rest)
         except ValueError as error:
-            raise _refusal(self, error) from None
+            raise unfilled(self.source, error) from None
         return head
 
 
@@ -115,9 +113,9 @@ class UrlTemplate(Template[str]):
             http = _is_http(head, whole=not rest)
             if not rest:
                 return head
-            return _http(head, rest) if http else head[: head.rfind("/") + 1] + _below(head, rest)
+            return _http(head, rest) if http else _folder(head) + _below(head, rest)
         except ValueError as error:
-            raise _refusal(self, error) from None
+            raise unfilled(self.source, error) from None
 
 
 def _is_http(head: str, *, whole: bool) -> bool:

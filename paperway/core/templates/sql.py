@@ -11,7 +11,7 @@ from paperway.core.templates.script import Own
 from paperway.core.templates.sql_plan import plan
 from paperway.core.templates.sql_syntax import SLOT, Dialect
 from paperway.core.templates.template import Template
-from paperway.core.templates.values import fault, shown
+from paperway.core.templates.values import fault, shown, unfilled
 
 _IN = re.compile(r"(?i)(\bNOT\s+)?\bIN\s*\(\s*\Z")
 
@@ -52,7 +52,7 @@ class SqlTemplate(Template[str]):
         try:
             steps = plan(text, dialect)
         except ValueError as error:
-            raise fault(f"cannot fill in {shown(self.source)}: {error}") from None
+            raise unfilled(self.source, error) from None
         values.append(document)
         return [Statement(it.text, [bind(values) for bind in it.binders], it.source) for it in steps]
 
@@ -63,10 +63,7 @@ class SqlTemplate(Template[str]):
             )
         if SLOT in text:
             raise fault("the document holds a NUL character, so it is not SQL")
-        scripts = (
-            "".join(it.before + it.text for it in tokens) + after
-            for tokens, after in sql_syntax.statements(text, dialect)
-        )
+        scripts = (sql_syntax.as_written(*it) for it in sql_syntax.statements(text, dialect))
         return [Statement(script, (), script, True) for script in scripts]
 
 

@@ -62,8 +62,7 @@ def _step(tokens: list[Token], after: str, dialect: Dialect, slots: Iterator[int
         elif token.word in ("'", '"'):
             raise ValueError(f"a {token.word} is never closed")
         written.append((" " if token.before else "") + text + closings.get(at, ""))
-    source = "".join(it.before + it.text for it in tokens) + after
-    return Step("".join(written).strip(), binders, source.replace(SLOT, "?"))
+    return Step("".join(written).strip(), binders, syntax.as_written(tokens, after).replace(SLOT, "?"))
 
 
 def _check_bindable(tokens: Sequence[Token], at: int) -> None:

@@ -85,6 +85,10 @@ def statements(text: str, dialect: Dialect) -> Iterator[tuple[list[Token], str]]
         yield tokens, before
 
 
+def as_written(tokens: Sequence[Token], after: str) -> str:
+    return "".join(it.before + it.text for it in tokens) + after
+
+
 def unquoted(token: Token, dialect: Dialect) -> list[str]:
     """What a quoted text means, in the pieces between its values."""
     quote = token.text[-1]

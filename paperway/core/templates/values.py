@@ -1,12 +1,12 @@
 """How a template's values become text and JSON."""
 
-from collections.abc import Iterator, Mapping, MappingView
+from collections.abc import Iterable, Iterator, Mapping, MappingView
 from decimal import Decimal
 from typing import Any
 
 import msgspec
 
-from paperway.core import limits
+from paperway.core import limits, secrets
 from paperway.core.errors import DocumentError
 
 # The longest text that a template may build.
@@ -39,6 +39,20 @@ def fault(message: str) -> DocumentError:
     return DocumentError(message, kind="template")
 
 
+def unfilled(source: str, reason: object, kind: str = "template") -> DocumentError:
+    return DocumentError(secrets.mask(f"cannot fill in {shown(source)}: {reason}"), kind=kind)
+
+
+def too_many_steps() -> DocumentError:
+    return DocumentError(f"a template may take at most {STEPS:,} loop rounds and calls", kind="limit")
+
+
+def listing(names: Iterable[Any]) -> str:
+    """Names in a message."""
+    known = [str(name)[:40] for name in names]
+    return ", ".join(known[:30]) + (", ..." if len(known) > 30 else "") or "none"
+
+
 def shown(value: object) -> str:
     """A value in a message: short, and on one line."""
     text = repr(value) if isinstance(value, str) else as_text(value) or "null"
@@ -48,6 +62,12 @@ def shown(value: object) -> str:
 def within_limit(length: int) -> None:
     if length > LONGEST:
         raise DocumentError(f"a template may build text of at most {LONGEST:,} characters", kind="limit")
+
+
+def replaced(text: Any, old: Any, new: Any, count: int = -1) -> str:
+    text, old, new = as_text(text), as_text(old), as_text(new)
+    within_limit(len(text) + text.count(old) * (len(new) - len(old)))
+    return str.replace(text, old, new, count)
 
 
 def as_text(value: Any) -> str:

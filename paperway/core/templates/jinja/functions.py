@@ -14,7 +14,7 @@ from jinja2.sandbox import safe_range
 from jinja2.utils import Namespace
 
 from paperway.core.templates.arithmetic import COMPARISONS, EXACT, calculate, number, parsed, truth
-from paperway.core.templates.values import as_json, as_text, fault, shown, within_limit
+from paperway.core.templates.values import as_json, as_text, fault, replaced, shown, within_limit
 
 Function = Callable[..., Any]
 
@@ -41,12 +41,6 @@ def concatenate(values: Iterable[Any]) -> str:
 def _repeat(text: str, times: Any) -> str:
     within_limit(len(text) * whole(times))
     return text * whole(times)
-
-
-def _replace(text: Any, old: Any, new: Any, count: int = -1) -> str:
-    text, old, new = as_text(text), as_text(old), as_text(new)
-    within_limit(len(text) + text.count(old) * (len(new) - len(old)))
-    return str.replace(text, old, new, count)
 
 
 def _join(separator: Any, items: Iterable[Any]) -> str:
@@ -95,10 +89,6 @@ def _converter(convert: Function) -> Function:
     )
 
 
-def _getter(environment: Environment, attribute: str | None) -> Function:
-    return make_attrgetter(environment, attribute)
-
-
 def _by_value(pick: Function) -> Function:
     """`min`, `max` and `sort`, which go by number where every item is one."""
 
@@ -110,7 +100,7 @@ def _by_value(pick: Function) -> Function:
         case_sensitive: bool = False,
         **options: Any,
     ) -> Any:
-        items, get = list(items), _getter(environment, attribute)
+        items, get = list(items), make_attrgetter(environment, attribute)
         numeric = all(parsed(get(item)) is not None for item in items)
         key: Function = number if numeric else as_text if case_sensitive else lambda it: as_text(it).lower()
         return pick(items, key=lambda item: key(get(item)), **options)
@@ -136,7 +126,7 @@ def _method(owner: Any, name: str) -> Any:
         if name in ("zfill", "ljust", "rjust", "center"):
             return partial(_pad, name, owner)
         if name in ("replace", "join"):
-            return partial(_replace if name == "replace" else _join, owner)
+            return partial(replaced if name == "replace" else _join, owner)
         if _TEXT_METHODS.fullmatch(name):
             return getattr(owner, name)
     elif (
@@ -177,17 +167,17 @@ def filters() -> dict[str, Function]:
         "indent": _on_text(_sized(do_indent, _indented)),
         "int": _converter(whole),
         "join": pass_environment(
-            lambda env, items, d="", attribute=None: _join(d, map(_getter(env, attribute), items))
+            lambda env, items, d="", attribute=None: _join(d, map(make_attrgetter(env, attribute), items))
         ),
         "max": _by_value(max),
         "min": _by_value(min),
-        "replace": _replace,
+        "replace": replaced,
         "round": _round,
         "sort": _by_value(sorted),
         "string": as_text,
         "sum": pass_environment(
             lambda env, items, attribute=None, start=0: reduce(
-                partial(calculate, "+"), map(_getter(env, attribute), items), start
+                partial(calculate, "+"), map(make_attrgetter(env, attribute), items), start
             )
         ),
         "tojson": lambda value: as_text([as_json(value)])[1:-1],

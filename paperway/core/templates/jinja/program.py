@@ -7,15 +7,24 @@ from jinja2 import TemplateError, TemplateSyntaxError, UndefinedError, nodes
 from jinja2.runtime import Context as JinjaContext
 from jinja2.utils import missing
 
-from paperway.core import secrets
 from paperway.core.context import Context
 from paperway.core.document import Document
 from paperway.core.errors import DocumentError
 from paperway.core.templates.jinja.rewriting import Rewriter
-from paperway.core.templates.jinja.sandbox import SANDBOX, listing
+from paperway.core.templates.jinja.sandbox import SANDBOX
 from paperway.core.templates.scope import DocumentView, TicketView, Variables
 from paperway.core.templates.script import Own, Script
-from paperway.core.templates.values import LONGEST, STEPS, as_json, as_text, shown, within_limit
+from paperway.core.templates.values import (
+    LONGEST,
+    STEPS,
+    as_json,
+    as_text,
+    listing,
+    shown,
+    too_many_steps,
+    unfilled,
+    within_limit,
+)
 
 _FAULTS = (TemplateError, ArithmeticError, LookupError, TypeError, ValueError, AttributeError, RecursionError)
 
@@ -43,14 +52,14 @@ class Run(JinjaContext):
     def step(self) -> None:
         self.steps += 1
         if self.steps > STEPS:
-            raise _too_many_steps()
+            raise too_many_steps()
 
     def rounds(self, items: Iterable[Any]) -> Iterator[Any]:
         for item in items:
             # Calling `step` would cost more than the rest of a simple round.
             self.steps += 1
             if self.steps > STEPS:
-                raise _too_many_steps()
+                raise too_many_steps()
             yield item
 
 
@@ -84,7 +93,7 @@ class Program(Script):
             reason, kind = str(error), "template"
             if isinstance(error, UndefinedError) and reason.startswith("there is no attribute"):
                 reason += f". The document has {listing(document.attributes)}"
-        raise DocumentError(secrets.mask(f"cannot fill in {shown(self._source)}: {reason}"), kind=kind)
+        raise unfilled(self._source, reason, kind)
 
     def pieces(self, document: Document, context: Context) -> Sequence[Any]:
         return self._run(document, context, _pieces)  # type: ignore[no-any-return]
@@ -117,10 +126,6 @@ class Test(Program):
 
     def value(self, document: Document, context: Context) -> Any:
         return self._run(document, context, _first)
-
-
-def _too_many_steps() -> DocumentError:
-    return DocumentError(f"a template may take at most {STEPS:,} loop rounds and calls", kind="limit")
 
 
 def _only_output(tree: nodes.Template) -> list[nodes.Expr]:

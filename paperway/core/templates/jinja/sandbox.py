@@ -1,6 +1,5 @@
 """What a template can reach: data, and a list of functions on data. No Python attribute is ever looked up."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from jinja2 import StrictUndefined, Undefined, nodes, pass_context
@@ -13,25 +12,10 @@ from paperway.core.templates import arithmetic
 from paperway.core.templates.jinja import functions
 from paperway.core.templates.scope import Variables
 from paperway.core.templates.script import Own
-from paperway.core.templates.values import View, shown
+from paperway.core.templates.values import View, listing, shown
 
-_LOOP = (
-    "index",
-    "index0",
-    "revindex",
-    "revindex0",
-    "first",
-    "last",
-    "length",
-    "previtem",
-    "nextitem",
-    "depth",
-)
-
-
-def listing(names: Iterable[Any]) -> str:
-    known = [str(name)[:40] for name in names]
-    return ", ".join(known[:30]) + (", ..." if len(known) > 30 else "") or "none"
+_COUNTERS = ("index", "index0", "revindex", "revindex0", "length", "depth")
+_LOOP_FIELDS = (*_COUNTERS, "first", "last", "previtem", "nextitem")
 
 
 class Missing(StrictUndefined):
@@ -90,7 +74,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
                 return getattr(obj, argument)
             if isinstance(obj, list | tuple | str | range | Undefined):
                 return obj[arithmetic.parsed(argument) if isinstance(argument, str) else argument]  # type: ignore[index]
-            if isinstance(obj, LoopContext) and argument in _LOOP:
+            if isinstance(obj, LoopContext) and argument in _LOOP_FIELDS:
                 return getattr(obj, argument)
             if isinstance(obj, Namespace) and not argument.startswith("_"):
                 return getattr(obj, argument)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from paperway.core.templates.script import Own
-from paperway.core.templates.values import as_text, shown
+from paperway.core.templates.values import as_text, listing, shown
 from paperway.core.templates.velocity.members import member, method
 from paperway.core.templates.velocity.reading import Node
 from paperway.core.templates.velocity.run import Run, holds
@@ -61,8 +61,9 @@ class Evaluation:
         if value is None and reference[3]:
             output.append("")
         elif value is None and run.strict:
-            names = ", ".join(list(run.document.attributes)[:30]) or "no attributes"
-            raise ValueError(f"{shown(source)} has no value. The document has {names}")
+            raise ValueError(
+                f"{shown(source)} has no value. The document has {listing(run.document.attributes)}"
+            )
         elif value is None:
             output.append(Own(run.paid(source)))
         else:

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from paperway.core import secrets
 from paperway.core.context import Context
 from paperway.core.document import Document
 from paperway.core.errors import DocumentError
 from paperway.core.templates.scope import Variables
 from paperway.core.templates.script import Own, Script
-from paperway.core.templates.values import as_json, shown, within_limit
+from paperway.core.templates.values import as_json, shown, unfilled, within_limit
 from paperway.core.templates.velocity.evaluation import Evaluation, Stop
 from paperway.core.templates.velocity.reading import Node
 from paperway.core.templates.velocity.run import Run
@@ -72,7 +71,7 @@ class Program(Script):
             reason, kind = "it is nested too deeply, or a macro calls itself without end", "limit"
         except _FAULTS as error:
             reason, kind = str(error), "template"
-        raise DocumentError(secrets.mask(f"cannot fill in {shown(self._source)}: {reason}"), kind=kind)
+        raise unfilled(self._source, reason, kind)
 
     def pieces(self, document: Document, context: Context) -> Sequence[Any]:
         return self._pieces(document, context, True)

@@ -5,10 +5,9 @@ from typing import Any
 
 from paperway.core.context import Context
 from paperway.core.document import Document
-from paperway.core.errors import DocumentError
 from paperway.core.templates import arithmetic
 from paperway.core.templates.scope import Variables
-from paperway.core.templates.values import STEPS, as_text, within_limit
+from paperway.core.templates.values import STEPS, as_text, too_many_steps, within_limit
 from paperway.core.templates.velocity.members import System
 from paperway.core.templates.velocity.system import Properties
 
@@ -47,7 +46,7 @@ class Run:
     def spend(self, steps: int = 1) -> None:
         self.steps += steps
         if self.steps > STEPS:
-            raise DocumentError(f"a template may take at most {STEPS:,} loop rounds and calls", kind="limit")
+            raise too_many_steps()
 
     def paid(self, value: Any) -> Any:
         """The value, after charging for its size."""

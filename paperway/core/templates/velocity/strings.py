@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from paperway.core.templates.values import as_text, shown, within_limit
+from paperway.core.templates.values import as_text, replaced, shown, within_limit
 
 _CONTROLS = "".join(map(chr, range(33)))
 _GROUP = re.compile(r"\\(.)|\$(\d)", re.DOTALL)
@@ -26,12 +26,6 @@ def _pattern(source: str) -> re.Pattern[str]:
         return re.compile(_JAVA_ONLY.sub(respell, source), re.ASCII)
     except (re.error, OverflowError) as error:
         raise ValueError(f"{shown(source)} is not a regular expression that works here: {error}") from None
-
-
-def _replace(text: str, old: Any, new: Any) -> str:
-    old, new = as_text(old), as_text(new)
-    within_limit(len(text) + text.count(old) * len(new))
-    return text.replace(old, new)
 
 
 def _substitute(text: str, pattern: str, replacement: str, count: int = 0) -> str:
@@ -93,7 +87,7 @@ METHODS: dict[str, Callable[..., Any]] = {
     "compareTo": _compare,
     "compareToIgnoreCase": lambda text, other: _compare(text.lower(), str.lower(other)),
     "matches": lambda text, pattern: bool(_pattern(pattern).fullmatch(text)),
-    "replace": _replace,
+    "replace": lambda text, old, new: replaced(text, old, new),
     "replaceAll": lambda text, pattern, new: _substitute(text, pattern, new),
     "replaceFirst": lambda text, pattern, new: _substitute(text, pattern, new, 1),
     "split": _split,
