@@ -5,18 +5,17 @@ import time
 from pathlib import Path
 from typing import Self
 
-import structlog
-
 from paperway.core.errors import Outage
 from paperway.core.pipeline import Project
 from paperway.core.settings import Settings
 from paperway.feeders.catalog import load_feeders
 from paperway.feeders.intake import Intake
 from paperway.feeders.scanner import Scanner
+from paperway.workers import logs
 
 FOLLOW_EVERY = 0.5
 
-log = structlog.get_logger()
+log = logs.get_logger()
 
 
 class Roster:

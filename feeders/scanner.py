@@ -8,14 +8,13 @@ from collections.abc import Callable, Collection
 from contextlib import closing, suppress
 from typing import Any
 
-import structlog
-
 from paperway.core import secrets
 from paperway.core.errors import Outage
 from paperway.feeders.feeder import Feeder
 from paperway.feeders.intake import Intake
 from paperway.feeders.scan import Interrupted, Scan, explain
 from paperway.feeders.source import Source
+from paperway.workers import logs
 
 # Waits after a fault double from the first to the longest.
 FIRST_RETRY, LONGEST_RETRY = 0.5, 30.0
@@ -26,7 +25,7 @@ KEY_LINGER = 300.0
 # Events past this many are dropped. The next listing finds their items.
 MOST_PROMPTS = 10_000
 
-log = structlog.get_logger()
+log = logs.get_logger()
 
 
 class Scanner:

@@ -6,10 +6,10 @@ from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 import dramatiq
-import structlog
 
 from paperway.core.errors import Outage
 from paperway.journal.due import Due
+from paperway.workers import logs
 from paperway.workers.doorbell import Doorbell, Lane
 
 # Dramatiq runs a thread for each queue that it knows. One consumer serves all of ours.
@@ -74,7 +74,7 @@ class _Consumer(dramatiq.Consumer):
         try:
             batch = self._doorbell.listen(self._queues, self._busy.copy(), self._timeout)
         except Outage as outage:
-            structlog.get_logger().warning("cannot listen for work", error=outage)
+            logs.get_logger().warning("cannot listen for work", error=outage)
             time.sleep(_PAUSE_AFTER_OUTAGE)
         if batch is None:
             self._free.release()

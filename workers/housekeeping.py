@@ -4,11 +4,10 @@ import time
 import uuid
 from dataclasses import dataclass
 
-import structlog
-
 from paperway.core.errors import DocumentError, Outage
 from paperway.journal import collector, presence, repacking, retention, sweep
 from paperway.journal.removal import Removal
+from paperway.workers import logs
 from paperway.workers.services import Services
 
 # Long enough for any one step, and short enough to wait for after a crash.
@@ -47,7 +46,7 @@ class Housekeeping:
             try:
                 tidied.erasing = not self.finish_erasures(0.0)
             except DocumentError as error:
-                structlog.get_logger().error("an erasure is stuck", error=error)
+                logs.get_logger().error("an erasure is stuck", error=error)
                 tidied.erasing = True
             if age is not None:
                 tidied.removed = retention.condemn_old(journal, age, self._step)
@@ -103,7 +102,7 @@ class Housekeeping:
 
 def run_as_leader(services: Services, worker: str, lease: float) -> None:
     """A pass, unless another worker has the duty."""
-    database, log = services.journal.database, structlog.get_logger()
+    database, log = services.journal.database, logs.get_logger()
     renewed = float("-inf")
 
     def hold_the_duty() -> None:

@@ -6,8 +6,6 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-import structlog
-
 from paperway.core.errors import DocumentError, Outage
 from paperway.core.runner import Host, Runner
 from paperway.core.stage import Gathered
@@ -16,6 +14,7 @@ from paperway.journal import claims, parts
 from paperway.journal.claims import Claim
 from paperway.journal.draft import Draft, NewBatch
 from paperway.journal.memory import JournalMemory
+from paperway.workers import logs
 from paperway.workers.crew import Crew
 from paperway.workers.telemetry.reporter import Reporter
 
@@ -33,7 +32,7 @@ def patiently(action: Callable[[], T]) -> T:
         try:
             return action()
         except Outage as outage:
-            structlog.get_logger().warning("waiting for an outage to end", error=outage)
+            logs.get_logger().warning("waiting for an outage to end", error=outage)
             time.sleep(pause)
             pause = min(2 * pause, 2.0)
 

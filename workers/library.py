@@ -5,14 +5,13 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-import structlog
-
 from paperway.core.errors import ConfigError, UsageError
 from paperway.core.files import Files
 from paperway.core.pipeline import Project
 from paperway.formats.project import load_project
 from paperway.journal import revisions
 from paperway.journal.journal import Journal
+from paperway.workers import logs
 
 _KEPT = 16
 
@@ -73,7 +72,7 @@ class Library:
             # A server keeps running while someone is half-way through an edit. The broken files may
             # not be among those that the last good project read, so it keeps looking.
             if str(error) != self._seen:
-                structlog.get_logger().error(
+                logs.get_logger().error(
                     "the project has errors; keeping the last good one", problems=str(error)
                 )
             self._seen = str(error)

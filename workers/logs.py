@@ -2,11 +2,32 @@
 
 import logging
 import sys
+from collections.abc import MutableMapping
+from functools import cached_property
 from typing import Any
 
-import structlog
-
 from paperway.core import secrets
+
+_LOGGER = logging.getLogger("paperway")
+
+
+class Log(logging.LoggerAdapter[logging.Logger]):
+    """Takes an event's fields as keywords: `log.warning("ticket failed", ticket=7)`."""
+
+    def bind(self, **fields: object) -> "Log":
+        return Log(self.logger, {**(self.extra or {}), **fields})
+
+    def process(self, msg: Any, kwargs: MutableMapping[str, Any]) -> tuple[Any, dict[str, Any]]:
+        exc_info = kwargs.pop("exc_info", None) or None
+        return msg, {"exc_info": exc_info, "extra": {"fields": {**(self.extra or {}), **kwargs}}}
+
+
+def get_logger() -> Log:
+    return Log(_LOGGER)
+
+
+def _with_fields(_: object, __: str, event: Any) -> Any:
+    return {**getattr(event["_record"], "fields", {}), **event}
 
 
 def _mask(_: object, __: str, event: Any) -> Any:
@@ -16,38 +37,36 @@ def _mask(_: object, __: str, event: Any) -> Any:
     }
 
 
-def configure() -> None:
-    shared: list[Any] = [
-        structlog.contextvars.merge_contextvars,
-        structlog.stdlib.add_log_level,
-        structlog.processors.TimeStamper(fmt="iso"),
-    ]
-    renderer = structlog.dev.ConsoleRenderer() if sys.stderr.isatty() else structlog.processors.JSONRenderer()
-    handler = logging.StreamHandler()
-    handler.setFormatter(
-        structlog.stdlib.ProcessorFormatter(
-            foreign_pre_chain=shared,
+class _Formatter(logging.Formatter):
+    """Imports structlog for the first line. That takes a tenth of a short command, and most log nothing."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return self._rendering.format(record)
+
+    @cached_property
+    def _rendering(self) -> logging.Formatter:
+        from structlog import dev, processors, stdlib
+
+        return stdlib.ProcessorFormatter(
             processors=[
-                structlog.stdlib.ProcessorFormatter.remove_processors_meta,
-                structlog.processors.format_exc_info,
+                _with_fields,
+                stdlib.add_log_level,
+                processors.TimeStamper(fmt="iso"),
+                stdlib.ProcessorFormatter.remove_processors_meta,
+                processors.format_exc_info,
                 _mask,
-                renderer,
-            ],
+                dev.ConsoleRenderer() if sys.stderr.isatty() else processors.JSONRenderer(),
+            ]
         )
-    )
+
+
+def configure() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Formatter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
-    logging.getLogger("paperway").setLevel(logging.INFO)
-    structlog.configure(
-        processors=[
-            structlog.stdlib.filter_by_level,
-            *shared,
-            structlog.stdlib.ProcessorFormatter.wrap_for_formatter,
-        ],
-        logger_factory=lambda *_: logging.getLogger("paperway"),
-        wrapper_class=structlog.stdlib.BoundLogger,
-    )
+    _LOGGER.setLevel(logging.INFO)
 
 
 def only_errors() -> None:
     """For a command whose own output says what happened."""
-    logging.getLogger("paperway").setLevel(logging.ERROR)
+    _LOGGER.setLevel(logging.ERROR)

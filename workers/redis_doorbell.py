@@ -11,12 +11,12 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 import redis
-import structlog
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from paperway.core.errors import Outage
 from paperway.journal.due import Due
+from paperway.workers import logs
 from paperway.workers.doorbell import Lane
 
 _LANES_MAX_AGE = 0.25
@@ -56,7 +56,7 @@ class RedisDoorbell:
             pipe.execute()
         except redis.RedisError as error:
             self._failed = time.monotonic()
-            structlog.get_logger().warning("Redis is unavailable; batches wait in the journal", error=error)
+            logs.get_logger().warning("Redis is unavailable; batches wait in the journal", error=error)
 
     def listen(self, queues: Collection[str] | None, busy: Collection[Lane], timeout: float) -> Due | None:
         try:

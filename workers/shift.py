@@ -2,8 +2,6 @@
 
 import time
 
-import structlog
-
 from paperway.core.errors import Outage, UsageError
 from paperway.core.moves import printable
 from paperway.core.pipeline import Node
@@ -13,6 +11,7 @@ from paperway.journal.claims import Lapsed, LeaseLost
 from paperway.journal.draft import BATCH_SIZE, ORDER
 from paperway.journal.due import Due
 from paperway.journal.schema import batches
+from paperway.workers import logs
 from paperway.workers.crew import Crew
 from paperway.workers.effects import Effects
 from paperway.workers.fusion import Fusion, stands_alone
@@ -27,7 +26,7 @@ _AFTER_TROUBLE = 5.0
 def work(crew: Crew, batch: Due) -> None:
     """Never raises. Whatever goes wrong, the batch is left as it was last committed, for another try."""
     journal, token = crew.services.journal, claims.new_token()
-    log = structlog.get_logger().bind(batch=batch.batch, stage=batch.stage)
+    log = logs.get_logger().bind(batch=batch.batch, stage=batch.stage)
     delay, trouble = 0.0, None
     try:
         claim = claims.claim(

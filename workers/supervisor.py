@@ -14,12 +14,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 import psutil
-import structlog
 
 from paperway.core.errors import Outage
 from paperway.journal import due, presence
 from paperway.journal.due import Due
-from paperway.workers import child, deaths
+from paperway.workers import child, deaths, logs
 from paperway.workers.deaths import Death
 from paperway.workers.housekeeper import Housekeeper
 from paperway.workers.services import Services
@@ -104,7 +103,7 @@ class Supervisor:
         self._unsettled: list[Death] = []
         self._renewed = self._swept = self._spawned = float("-inf")
         self._stop_by: float | None = None
-        self._log = structlog.get_logger().bind(worker=self.id)
+        self._log = logs.get_logger().bind(worker=self.id)
 
     def run(self) -> None:
         """Until SIGTERM or SIGINT, and then until the children have finished or the grace period ends."""

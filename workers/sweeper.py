@@ -2,9 +2,8 @@
 
 import time
 
-import structlog
-
 from paperway.journal import due, presence, sweep, totals, trends
+from paperway.workers import logs
 from paperway.workers.services import Services
 
 # With a backlog, Redis holds what was rung when it was made. After a FLUSHALL, this many of each
@@ -29,7 +28,7 @@ class Sweeper:
         if shared and not presence.lead(database, "sweeper", self._worker, services.settings.lease / 3):
             return
         if time.monotonic() >= self._lenient_until and (count := sweep.expire_leases(database)):
-            structlog.get_logger().warning("took back batches from a silent worker", batches=count)
+            logs.get_logger().warning("took back batches from a silent worker", batches=count)
         sweep.end_waits(database)
         if shared:
             services.doorbell.ring(due.oldest(database, _RUNG_PER_LANE))

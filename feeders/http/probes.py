@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-import structlog
 from starlette.exceptions import HTTPException
 
 from paperway.core.settings import Settings
 from paperway.feeders.http.server import Server, address, application, listen
 from paperway.feeders.intake import Intake
+from paperway.workers import logs
 from paperway.workers.services import Services
 from paperway.workers.telemetry.exporter import Exporter
 from paperway.workers.telemetry.lookout import Pulse
@@ -32,5 +32,5 @@ def serve_probes(settings: Settings, folder: Path, host: str, port: int, pulse: 
 
     app = application(settings, ready, Exporter(services, "worker", pulse), alive=alive)
     with listen(host, port, settings) as listener:
-        structlog.get_logger().info("serving probes and metrics", address=address(listener))
+        logs.get_logger().info("serving probes and metrics", address=address(listener))
         Server(app, settings).run([listener])

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from http import HTTPStatus
 
 import msgspec
-import structlog
 from fastapi import FastAPI
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
@@ -13,10 +12,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from paperway.core import secrets
 from paperway.core.errors import Outage
+from paperway.workers import logs
 
 RETRY_SOON = {"Retry-After": "2"}
 
-log = structlog.get_logger()
+log = logs.get_logger()
 
 
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:

@@ -5,16 +5,15 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-import structlog
-
 from paperway.core.errors import Outage
 from paperway.feeders.intake import Intake
 from paperway.journal.outcomes import Outcome
+from paperway.workers import logs
 
 # A waiter is asked about again after a fifth of the time it has waited, within these bounds.
 QUICKEST, SLOWEST = 0.002, 0.25
 
-log = structlog.get_logger()
+log = logs.get_logger()
 
 
 @dataclass(eq=False)

@@ -4,10 +4,9 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-import structlog
-
 from paperway.core.errors import Outage, UsageError
 from paperway.journal.journal import Journal
+from paperway.workers import logs
 
 T = TypeVar("T")
 
@@ -24,7 +23,7 @@ def patiently(attempt: Callable[[], T], seconds: float, *passing: type[BaseExcep
             if time.monotonic() >= deadline:
                 raise
             if str(error) != told:
-                structlog.get_logger().info("waiting", reason=(told := str(error)))
+                logs.get_logger().info("waiting", reason=(told := str(error)))
         time.sleep(_PAUSE)
 
 

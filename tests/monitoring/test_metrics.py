@@ -1,5 +1,4 @@
 import sqlalchemy as sa
-from structlog.testing import capture_logs
 
 from paperway.core.errors import Outage
 from paperway.feeders.intake import Intake
@@ -58,14 +57,13 @@ def test_backlog_leaves_out_what_more_workers_would_not_help(embedded, judged):
     assert metric("backlog_tickets") == metric("backlog_age_seconds") == 0
 
 
-def test_parts_of_an_abandoned_split_are_neither_counted_nor_logged(installation, judged):
+def test_parts_of_an_abandoned_split_are_neither_counted_nor_logged(installation, judged, caplog):
     judged(installation)
     [ticket] = installation.feed("orders", orders("bad", *["padding" * 9] * LARGE).removesuffix("</orders>"))
     database = installation.journal.database
-    with capture_logs() as logs:
-        shift.work(installation.crew(), *oldest(database, 1))
+    shift.work(installation.crew(), *oldest(database, 1))
     assert database.run(sa.select(schema.tallies).where(schema.tallies.c.hold.is_not(None)))
-    assert [it["ticket"] for it in logs if it["event"] == "ticket failed"] == [str(ticket)]
+    assert [it.fields["ticket"] for it in caplog.records if it.msg == "ticket failed"] == [str(ticket)]
     for _ in "held", "discarded":
         metric = scrape(installation)
         assert metric("tickets_ended_total") == metric("failed_tickets") == metric("stage_errors_total") == 1
@@ -73,7 +71,7 @@ def test_parts_of_an_abandoned_split_are_neither_counted_nor_logged(installation
     assert not database.run(sa.select(schema.tallies))
 
 
-def test_an_attempt_that_lost_its_lease_counts_for_nothing(embedded, judged, monkeypatch):
+def test_an_attempt_that_lost_its_lease_counts_for_nothing(embedded, judged, monkeypatch, caplog):
     judged(embedded)
     embedded.feed("orders", orders("bad", *["x"] * LARGE))
     commit, lost = claims.commit, []
@@ -84,20 +82,18 @@ def test_an_attempt_that_lost_its_lease_counts_for_nothing(embedded, judged, mon
         return commit(journal, claim, draft, **options)
 
     monkeypatch.setattr(claims, "commit", lose_the_lease_once)
-    with capture_logs() as logs:
-        embedded.drain()
+    embedded.drain()
     metric = scrape(embedded)
     assert lost
     assert [metric("tickets_ended_total", state=it) for it in ("done", "failed")] == [LARGE + 1, 1]
-    assert [it["event"] for it in logs].count("ticket failed") == 1
+    assert caplog.messages.count("ticket failed") == 1
 
 
-def test_many_failures_make_few_log_lines_and_a_bounded_count(embedded, judged, monkeypatch):
+def test_many_failures_make_few_log_lines_and_a_bounded_count(embedded, judged, monkeypatch, caplog):
     judged(embedded)
     [root] = embedded.feed("orders", orders(*["bad"] * 25))
-    with capture_logs() as logs:
-        embedded.drain()
-    *named, rest = logs
+    embedded.drain()
+    *named, rest = [it.fields for it in caplog.records]
     assert len(named) == tally.FAILURES_NAMED
     assert rest["tickets"] == 25 - tally.FAILURES_NAMED
     assert {it["ticket"] for it in named} < {it["ticket"] for it in embedded.tickets("failed")}

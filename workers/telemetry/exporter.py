@@ -7,11 +7,11 @@ from contextlib import suppress
 from typing import Any
 
 import psutil
-import structlog
 from prometheus_client import Metric
 from prometheus_client.registry import Collector
 
 from paperway.core.errors import Outage, UsageError
+from paperway.workers import logs
 from paperway.workers.services import Services
 from paperway.workers.telemetry import journal_metrics
 from paperway.workers.telemetry.journal_metrics import counter, gauge
@@ -90,5 +90,5 @@ def _succeeded(answer: Future[Any]) -> bool:
         return False
     error = answer.exception()
     if error and not isinstance(error, Outage | UsageError):
-        structlog.get_logger().error("cannot collect metrics", exc_info=error)
+        logs.get_logger().error("cannot collect metrics", exc_info=error)
     return error is None

@@ -3,11 +3,10 @@
 import threading
 from dataclasses import dataclass, field
 
-import structlog
-
 from paperway.core.passage import Passage
 from paperway.journal.draft import Draft
 from paperway.journal.tally import FAILURES_NAMED, Failure, Tally
+from paperway.workers import logs
 from paperway.workers.telemetry import tracing
 
 
@@ -43,7 +42,7 @@ class Reporter:
         for failure in news.failures:
             ids = {"ticket": str(failure.ticket), "root": str(failure.root)}
             ids |= {"trace_id": failure.trace} if failure.trace else {}
-            structlog.get_logger().warning("ticket failed", **ids, stage=failure.stage, error=failure.error)
+            logs.get_logger().warning("ticket failed", **ids, stage=failure.stage, error=failure.error)
         if more := news.failed - len(news.failures):
-            structlog.get_logger().warning("more tickets failed in the same commit", tickets=more)
+            logs.get_logger().warning("more tickets failed in the same commit", tickets=more)
         tracing.export(news.passages)

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
-import structlog
-
 from paperway.core.passage import Passage
 from paperway.core.trace import Trace
+from paperway.workers import logs
 
 if TYPE_CHECKING:
     from paperway.workers.telemetry.spans import Spans
@@ -58,7 +57,7 @@ def _of_process(_: int) -> "Spans | None":
         return Spans(_otlp("HEADERS"))
     except Exception as error:
         # Documents must not stop over a setting that only serves to watch them.
-        structlog.get_logger().error("tracing is off", error=error)
+        logs.get_logger().error("tracing is off", error=error)
         return None
 
 
