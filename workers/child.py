@@ -46,9 +46,8 @@ def run(assignment: Assignment, vitals: Vitals, lone_batch: Due | None) -> None:
     threading.Thread(target=end_with_parent, daemon=True).start()
     # Standard output belongs to the command, which may be printing JSON. A plug-in's print() must not.
     sys.stdout = sys.stderr
-    # Nearly everything here is freed by its reference count. Hunting for cycles often is a tenth of the work.
+    # Searching the inherited objects for cycles would copy the memory that they are in.
     gc.freeze()
-    gc.set_threshold(50_000)
 
     services = patiently(
         lambda: Services(assignment.settings, assignment.folder, presence.client_name(assignment.worker))

@@ -11,6 +11,7 @@ from paperway.cli import (
     cluster,
     converting,
     feeding,
+    garbage,
     housekeeping,
     journal,
     migrating,
@@ -67,8 +68,7 @@ def _before_the_command(context: typer.Context, project: ProjectOption = HERE) -
 
 
 def main() -> None:
-    # Imports make many objects and no garbage, and searching them for cycles is a tenth of a short command.
-    gc.set_threshold(50_000)
+    garbage.collect_rarely()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -79,5 +79,5 @@ def main() -> None:
         print(mask(str(error)), file=sys.stderr)
         sys.exit(1 if isinstance(error, Outage) else 2)
     finally:
-        # Python would search them all once more on its way out.
+        # On its way out, Python would search every object for cycles.
         gc.freeze()

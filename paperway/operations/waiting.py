@@ -66,7 +66,8 @@ def wait(
                 break
             # Counting a million tickets takes time that the workers could use.
             next_look = time.monotonic() + max(_FIRST_LOOK, 20 * (time.monotonic() - now))
-        time.sleep(min(max(min(0.003 + (now - started) / 20, 0.05), 10 * (now - asked)), 1.0))
+        # Short work is noticed at once. During long work, asking takes a tenth of the time at most.
+        time.sleep(min(0.003 + (now - started) / 20, max(0.05, 10 * (now - asked)), 1.0))
         asked = time.monotonic()
     waited = Waited(outcomes.tally(journal, roots), timed_out)
     if not waited.all_done:
