@@ -8,12 +8,14 @@ import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.pool import Pool
 from multiprocessing.synchronize import Barrier
 from pathlib import Path
 
 import psutil
+
+from devtools.watchdog import Watchdog
 
 CORES = len(os.sched_getaffinity(0))
 _CHECKOUT = Path(__file__).resolve().parents[1]
@@ -45,9 +47,12 @@ def pool(
     """Fresh processes that have imported `module` and called `prepare`, and their ids."""
     context = multiprocessing.get_context("spawn")
     ready, earlier = context.Barrier(size + 1), set(context.active_children())
-    with context.Pool(size, _prepare, (module, prepare, ready)) as started:
+    with context.Pool(size, _prepare, (module, prepare, ready)) as started, ExitStack() as stack:
+        pids = [it.pid for it in context.active_children() if it.pid and it not in earlier]
+        for pid in pids:
+            stack.enter_context(Watchdog(pid))
         ready.wait(120)
-        yield started, [it.pid for it in context.active_children() if it.pid and it not in earlier]
+        yield started, pids
 
 
 def _prepare(module: str, prepare: Callable[[], object] | None, ready: Barrier) -> None:
@@ -60,7 +65,7 @@ def _prepare(module: str, prepare: Callable[[], object] | None, ready: Barrier) 
 
 
 class Program:
-    """`python -m ...` in the background, with its output in a log. It ends with the block."""
+    """`python -m ...` in the background, with its output in a log. It ends with the block, or with us."""
 
     def __init__(self, arguments: Sequence[str], folder: Path, env: Mapping[str, str]) -> None:
         self._log = folder / f".{'-'.join(arguments[:2])}.log"
@@ -75,6 +80,7 @@ class Program:
                 start_new_session=True,
             )
         self.pid = self._process.pid
+        self._watchdog: Watchdog | None = Watchdog(-self.pid)
 
     def alive(self) -> bool:
         """True, or an error that quotes the log."""
@@ -90,6 +96,10 @@ class Program:
         self.kill()
 
     def kill(self) -> None:
-        if self._process.returncode is None:
-            os.killpg(self.pid, signal.SIGKILL)
+        if self._watchdog:
+            # Its children may be there even if it has ended itself.
+            with suppress(ProcessLookupError):
+                os.killpg(self.pid, signal.SIGKILL)
+            self._watchdog.dismiss()
+            self._watchdog = None
             self._process.wait()

@@ -15,11 +15,10 @@ from typing import Any, ClassVar, Self
 
 import psutil
 
+from devtools.watchdog import Watchdog
+
 HOST = "127.0.0.1"
 _START_SECONDS = 90
-
-# The pipe closes when the owner dies, however it dies. $1 is a signal, $2 a process and $3 a folder.
-_WATCHDOG = 'read _; kill -"$1" "$2"; kill -CONT "$2"; sleep 1; rm -rf "$3"'
 
 
 def free_port() -> int:
@@ -42,7 +41,7 @@ class Server:
         self.port = free_port()
         self.folder = Path(tempfile.mkdtemp(prefix=f"paperway-{type(self).__name__.lower()}-", dir=parent))
         self.log = self.folder / "server.log"
-        self._running: tuple[subprocess.Popen[bytes], subprocess.Popen[bytes]] | None = None
+        self._running: tuple[subprocess.Popen[bytes], Watchdog] | None = None
         self._launch: dict[str, Any] = {"cwd": self.folder}
         if self.refuses_root and os.geteuid() == 0:
             user = pwd.getpwnam("nobody")
@@ -80,14 +79,7 @@ class Server:
                 start_new_session=True,
                 **self._launch,
             )
-        watchdog = subprocess.Popen(
-            ["sh", "-c", _WATCHDOG, "watchdog", self.abort_signal, str(process.pid), str(self.folder)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
-        self._running = process, watchdog
+        self._running = process, Watchdog(process.pid, self.folder, self.abort_signal)
         deadline = time.monotonic() + _START_SECONDS
         while not self.answers():
             if process.poll() is not None or time.monotonic() > deadline:
@@ -117,8 +109,7 @@ class Server:
             with suppress(psutil.NoSuchProcess):
                 child.kill()
         process.kill()
-        watchdog.kill()
-        watchdog.communicate()
+        watchdog.dismiss()
         process.wait()
         # Postgres does not start while a child of the last one holds its shared memory.
         for child in children:

@@ -1,9 +1,14 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
 import pytest
 
 from benchmarks import engine, report
 from benchmarks.bench import Bench
 from benchmarks.measures import orders as orders_job
-from benchmarks.run import Outputs, Run, WrongResult
+from benchmarks.run import Outputs, Run, WrongResult, until
 from benchmarks.workloads import orders
 
 
@@ -36,3 +41,30 @@ def test_results_may_come_in_any_order_but_none_may_be_lost_or_repeated(results)
     Outputs.of([b"b", b"a"]).check("ours", expected)
     with pytest.raises(WrongResult):
         Outputs.of(results).check("ours", expected)
+
+
+_OWNER = """
+import time
+from benchmarks import processes
+from benchmarks.bench import Bench
+bench = Bench()
+(bench.folder / "forks.py").write_text("import os, time; os.fork(); time.sleep(600)")
+program = processes.Program(["forks"], bench.folder, {})
+with processes.pool("time", 1) as (pool, pids):
+    pool.apply_async(time.sleep, [600])
+    while len(processes.family([program.pid])) < 2:
+        time.sleep(0.01)
+    print(bench.folder, *(it.pid for it in processes.family([program.pid, *pids])), sep="\\t", flush=True)
+    input()
+"""
+
+
+def test_nothing_outlives_a_killed_harness():
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", _OWNER], cwd=Path(__file__).parents[1], **pipes) as owner:
+        folder, *pids = owner.stdout.readline().split("\t")
+        started = [psutil.Process(int(pid)) for pid in pids]
+        owner.kill()
+    until(lambda: not Path(folder).exists(), "the folder to go", 20)
+    assert len(started) == 3
+    assert not [it for it in started if it.is_running() and it.status() != psutil.STATUS_ZOMBIE]
