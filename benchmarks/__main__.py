@@ -9,7 +9,7 @@ import sys
 
 from benchmarks import report
 from benchmarks.bench import Bench
-from benchmarks.catalog import HEADLINE, MEASURES
+from benchmarks.catalog import HEADLINE, LONG, MEASURES
 from benchmarks.run import WrongResult
 
 
@@ -18,6 +18,13 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("names", nargs="*", help=f"measures, or all. By default: {' '.join(HEADLINE)}")
     parser.add_argument("--scale", type=float, default=1.0, help="the share of each input's full size")
     parser.add_argument("--repeat", type=int, default=3, help="runs of each contender")
+    parser.add_argument(
+        "--only",
+        action="append",
+        default=[],
+        metavar="WORD",
+        help="of a measure's cases, those with this word",
+    )
     parser.add_argument("--cpu", action="store_true", help="show CPU time per document, by process group")
     parser.add_argument("--list", action="store_true", help="list the measures")
     given = parser.parse_args()
@@ -39,10 +46,13 @@ def main() -> None:
     for name in [name for name in os.environ if name.startswith(("PAPERWAY_", "AWS_", "OTEL_", "DBOS"))]:
         del os.environ[name]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    names = given.names or HEADLINE
+    if "all" in names:
+        names = [name for name in MEASURES if name not in LONG or name in names]
     rows: list[report.Row] = []
-    with Bench(given.scale, given.repeat) as bench:
+    with Bench(given.scale, given.repeat, given.only) as bench:
         try:
-            for name in MEASURES if "all" in given.names else given.names or HEADLINE:
+            for name in names:
                 print(f"{name}:", file=sys.stderr)
                 rows += pkgutil.resolve_name(MEASURES[name])(bench)
         except WrongResult as error:

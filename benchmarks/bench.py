@@ -17,17 +17,19 @@ from prometheus_client.parser import text_string_to_metric_families
 from benchmarks.processes import cpu_seconds
 from benchmarks.run import Outputs, Run
 from devtools.servers import Minio, Postgres, Redis
+from devtools.watchdog import Watchdog
 
 
 class Bench:
     """Servers start when they are first used, and stop when the block ends."""
 
-    def __init__(self, scale: float = 1.0, repeat: int = 3) -> None:
-        self.scale, self.repeat = scale, repeat
+    def __init__(self, scale: float = 1.0, repeat: int = 3, only: Sequence[str] = ()) -> None:
+        self.scale, self.repeat, self._only = scale, repeat, only
         self.history: list[tuple[str, list[Run]]] = []
         self._stack = ExitStack()
         self._servers: dict[str, Sequence[int]] = {}
         self.folder = Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="paperway-bench-")))
+        self._stack.enter_context(Watchdog(folder=self.folder))
 
     def __enter__(self) -> Self:
         return self
@@ -37,6 +39,10 @@ class Bench:
 
     def scaled(self, count: int, least: int = 1) -> int:
         return max(least, round(count * self.scale))
+
+    def wants(self, case: str) -> bool:
+        """For measures with many cases: whether `--only` names a part of this one's title."""
+        return not self._only or any(word.lower() in case.lower() for word in self._only)
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:

@@ -28,6 +28,10 @@ MEASURES = {
     "web": "benchmarks.measures.web:web",
     "rss": "benchmarks.measures.web:rss",
     "programs": "benchmarks.measures.streams:programs",
+    "soak": "benchmarks.soak.measure:measure",
 }
 
 HEADLINE = ("orders", "peers", "split")
+
+LONG = ("soak",)
+"""`all` leaves these out."""

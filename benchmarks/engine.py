@@ -52,11 +52,19 @@ class Engine:
         worker = self._start("workers", "worker", "--processes", str(processes))
         until(lambda: worker.alive() and len(family([worker.pid])) > processes, "the workers to start", 60)
 
+    def start_server(self, role: str) -> str:
+        """The address of a new `feeder` or `console`."""
+        port = free_port()
+        wait_for_page(self._start(role, role, "--port", str(port)), f"http://{HOST}:{port}/readyz")
+        return f"http://{HOST}:{port}"
+
     def start_feeder(self) -> str:
         """The URL that takes the pipeline's documents."""
-        port = free_port()
-        wait_for_page(self._start("feeder", "feeder", "--port", str(port)), f"http://{HOST}:{port}/readyz")
-        return f"http://{HOST}:{port}/v1/pipelines/{PIPELINE}/documents"
+        return f"{self.start_server('feeder')}/v1/pipelines/{PIPELINE}/documents"
+
+    def alive(self) -> bool:
+        """True, or an error that quotes the log of the process that ended."""
+        return all(it.alive() for it in self._programs.values())
 
     def feed(self, files: Sequence[Path]) -> list[int]:
         return feed(self.services, files)
@@ -65,10 +73,7 @@ class Engine:
         """Until the commit that ends the last batch."""
         waiting = sa.select(schema.batches.c.id).limit(1)
         run = self.journal.database.run
-        until(
-            lambda: all(it.alive() for it in self._programs.values()) and not run(waiting),
-            "the tickets to end",
-        )
+        until(lambda: self.alive() and not run(waiting), "the tickets to end")
 
     def warm_up(self, files: Sequence[Path]) -> None:
         self.feed(files)

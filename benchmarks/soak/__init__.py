@@ -1,0 +1,1 @@
+"""A mixed load for half an hour, to see that nothing grows."""
