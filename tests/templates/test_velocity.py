@@ -206,3 +206,8 @@ _SUMS = st.recursive(
 @given(_SUMS)
 def test_operators_bind_as_in_arithmetic(case):
     assert fill(f"#set($a = {case[0]})$a") == str(case[1])
+
+
+def test_a_variable_is_escaped_in_html(monkeypatch):
+    monkeypatch.setenv("OUT", "R&D <1>")
+    assert Template("<p>${env:OUT}</p>", VELOCITY).html(Document(), Context()) == "<p>R&amp;D &lt;1&gt;</p>"

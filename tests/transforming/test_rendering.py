@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 from paperway.core.errors import DocumentError
+from paperway.core.options import Loading
 from paperway.stages.rendering.svg_transcode import SvgTranscode
 from paperway.stages.rendering.template import Template
 from paperway.stages.rendering.xsl_fo_transform import XslFoTransform
@@ -46,6 +47,43 @@ def test_a_value_cannot_add_a_key_to_json_or_break_xml():
     assert json.loads(run(stage, v=value, n=[1]).body) == {"a": f'"{value}', "b": value, "c": value, "d": [1]}
     with pytest.raises(DocumentError, match=r"U\+000B"):
         run(build(Template, template="<a>{{ v }}</a>"), v="\v")
+
+
+def filled(source, **attributes):
+    stage = Template.model_validate({"template": source}, context=Loading(env=("WORD",)))
+    return run(stage, **attributes)
+
+
+def test_a_variable_is_escaped_like_any_other_value(monkeypatch):
+    monkeypatch.setenv("WORD", word := 'a<b&"c\\')
+    assert filled("<key>{{ env.WORD }}</key>").xml.text == word
+    as_json = filled('{"key": "{{ env.WORD }}", "next": "{{ v }}"}', v="x")
+    assert json.loads(as_json.body) == {"key": word, "next": "x"}
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "<p><b>{{ v | e }}</b></p>",
+        "{% macro bold(it) %}<b>{{ it }}</b>{% endmacro %}<p>{{ bold(v) }}</p>",
+        "{% macro bold() %}<b>{{ caller() }}</b>{% endmacro %}<p>{% call bold() %}{{ v | e }}{% endcall %}</p>",
+        "{% set bold %}<b>{{ v }}</b>{% endset %}<p>{{ bold }}</p>",
+    ],
+)
+def test_the_authors_markup_stays_markup_and_a_value_is_escaped_once(source):
+    assert filled(source, v="<i>&").text == "<p><b>&lt;i&gt;&amp;</b></p>"
+
+
+def test_what_is_computed_from_a_macros_result_is_a_value():
+    source = "{% macro bold(it) %}<b>{{ it }}</b>{% endmacro %}<p>{{ bold(v) | replace('b', v) }}</p>"
+    assert filled(source, v="i").text == "<p>&lt;i&gt;i&lt;/i&gt;</p>"
+
+
+def test_a_macro_may_write_part_of_a_json_document():
+    source = (
+        '{"lines": [{% macro line(it) %}{"sku": "{{ it }}"}{% endmacro %}{{ line(v) }}], "e": "{{ v | e }}"}'
+    )
+    assert json.loads(filled(source, v='"\\').body) == {"lines": [{"sku": '"\\'}], "e": "&#34;\\"}
 
 
 def red():

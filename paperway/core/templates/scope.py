@@ -62,20 +62,20 @@ class TicketView(_Fields):
 
 
 class Variables(View):
-    """The environment variables that a pipeline lists, read where the stage runs."""
+    """The environment variables that a pipeline lists, read where the stage runs, each as a `kind`."""
 
-    __slots__ = ("_listed",)
+    __slots__ = ("_kind", "_listed")
 
-    def __init__(self, listed: tuple[str, ...]) -> None:
-        self._listed = listed
+    def __init__(self, listed: tuple[str, ...], kind: type[str] = Own) -> None:
+        self._listed, self._kind = listed, kind
 
-    def field(self, name: str) -> Own:
+    def field(self, name: str) -> str:
         if name not in self._listed:
             raise KeyError(name)
         value = os.environ[name]
         if _SECRET_NAME.search(name):
             secrets.remember(value)
-        return Own(value)
+        return self._kind(value)
 
     def fields(self) -> list[str]:
         return [name for name in self._listed if name in os.environ]

@@ -17,6 +17,18 @@ class Own(str):
     __slots__ = ()
 
 
+class Escaped(str):
+    """Data that the author has already escaped for XML and HTML. Any operation on it gives plain data."""
+
+    __slots__ = ()
+
+
+class Block(str):
+    """What a macro or a block wrote, with the pieces it was made of. Any operation on it gives plain data."""
+
+    pieces: Sequence[Any]
+
+
 class Script:
     """A compiled template. Faults are ValueError while compiling, and DocumentError afterwards."""
 
@@ -31,7 +43,10 @@ class Script:
         raise NotImplementedError
 
     def prose(self, document: Document, context: Context) -> Sequence[Any]:
-        """The pieces of a text for people to read, in which a language may let a missing value pass."""
+        """The pieces of a document's text, in which a language may let a missing value pass.
+
+        A variable is data here, since a password may hold `&` or a quote. A piece may be Escaped or a Block.
+        """
         return self.pieces(document, context)
 
     def text(self, document: Document, context: Context) -> str:

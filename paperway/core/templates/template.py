@@ -10,7 +10,7 @@ from pydantic_core import CoreSchema, core_schema
 from paperway.core.context import Context
 from paperway.core.document import Document
 from paperway.core.options import Loading
-from paperway.core.templates.script import Fixed, Own, Script, language
+from paperway.core.templates.script import Block, Escaped, Fixed, Own, Script, language
 from paperway.core.templates.values import as_text, fault, shown
 
 T = TypeVar("T")
@@ -115,8 +115,14 @@ class Condition(Template[bool]):
 def as_markup(pieces: Iterable[Any]) -> str:
     escape = html.escape
     return "".join(
-        [it if type(it) is Own else escape(it if type(it) is str else as_text(it)) for it in pieces]
+        [it if type(it) is Own else escape(it) if type(it) is str else _as_markup(it) for it in pieces]
     )
+
+
+def _as_markup(value: Any) -> str:
+    if type(value) is Block:
+        return as_markup(value.pieces)
+    return value if type(value) is Escaped else html.escape(as_text(value))
 
 
 def _reason(error: ValidationError) -> str:

@@ -1,7 +1,7 @@
 """Writing a document from a Jinja template."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -14,8 +14,8 @@ from paperway.core.document import BINARY, XML, Document
 from paperway.core.files import ProjectFile
 from paperway.core.options import Loading
 from paperway.core.stage import Stage
-from paperway.core.templates.script import Own
-from paperway.core.templates.values import as_text, fault
+from paperway.core.templates.script import Block, Own
+from paperway.core.templates.values import as_json, as_text, fault
 from paperway.stages.inline import file_or_text
 
 _TAG = re.compile(r"<[A-Za-z][\w:.-]*[\s/>]")
@@ -61,7 +61,7 @@ class Template(Stage):
             if syntax.endswith("xml") and (found := _CONTROL.search(filled)):
                 raise fault(f"a value holds the control character U+{ord(found[0]):04X}, which XML cannot")
         elif syntax.endswith("json"):
-            filled = "".join(_as_json(template.script.pieces(document, context)))
+            filled = "".join(_as_json(template.script.prose(document, context)))
         else:
             filled = template.render(document, context)
         return document.replace(text=filled, media_type=media_type)
@@ -75,19 +75,27 @@ def _by_content(source: str) -> str:
     return "text/html" if _HTML.search(source) else XML if _TAG.search(source) else "text/plain"
 
 
-def _as_json(pieces: Iterable[Any]) -> Iterable[str]:
+def _as_json(pieces: Sequence[Any]) -> Iterable[str]:
     """Between the author's quotes a value is part of a string. Elsewhere it is exactly one JSON value."""
-    quoted = False
-    for piece in pieces:
+    quoted, waiting = False, list(reversed(pieces))
+    while waiting:
+        piece = waiting.pop()
         if type(piece) is Own:
             quoted ^= re.sub(r"\\.", "", piece).count('"') % 2 == 1
             yield piece
+        elif type(piece) is Block and not quoted:
+            waiting += reversed(piece.pieces)
         elif quoted:
-            yield msgspec.json.encode(as_text(piece)).decode()[1:-1]
+            yield msgspec.json.encode(_text(piece)).decode()[1:-1]
         else:
-            written = "null" if piece is None else as_text(piece)
+            written = "null" if piece is None else _text(piece)
             try:
                 msgspec.json.decode(written, type=msgspec.Raw)
             except msgspec.DecodeError:
                 written = msgspec.json.encode(written).decode()
             yield written
+
+
+def _text(piece: Any) -> str:
+    # msgspec takes no subclass of str.
+    return piece if type(piece) is str else as_text(as_json(piece))

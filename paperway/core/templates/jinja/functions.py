@@ -14,6 +14,7 @@ from jinja2.sandbox import safe_range
 from jinja2.utils import Namespace
 
 from paperway.core.templates.arithmetic import COMPARISONS, EXACT, calculate, number, parsed, truth
+from paperway.core.templates.script import Block, Escaped
 from paperway.core.templates.values import as_json, as_text, fault, replaced, shown, within_limit
 
 Function = Callable[..., Any]
@@ -36,6 +37,23 @@ def concatenate(values: Iterable[Any]) -> str:
         texts.append(text := value if isinstance(value, str) else as_text(value))
         within_limit(length := length + len(text))
     return "".join(texts)
+
+
+def block(values: Iterable[Any]) -> Block:
+    pieces: list[Any] = []
+    for value in values:
+        if type(value) is Block:
+            pieces += value.pieces
+        elif (piece := value if isinstance(value, str) else as_json(value)) != "":
+            pieces.append(piece)
+        within_limit(len(pieces))
+    made = Block(concatenate(pieces))
+    made.pieces = pieces
+    return made
+
+
+def _escape(value: Any) -> Escaped:
+    return value if type(value) is Escaped else Escaped(FILTERS["escape"](as_text(value)))
 
 
 def _repeat(text: str, times: Any) -> str:
@@ -152,7 +170,7 @@ _UNCHANGED = (
     "count d default dictsort first groupby items last length list map reject rejectattr reverse select "
     "selectattr truncate unique urlencode"
 )
-_ON_TEXT = "capitalize e escape lower striptags title trim upper wordcount"
+_ON_TEXT = "capitalize lower striptags title trim upper wordcount"
 
 
 def filters() -> dict[str, Function]:
@@ -162,6 +180,8 @@ def filters() -> dict[str, Function]:
         "abs": lambda value: abs(number(value)),
         "batch": _sized(do_batch, lambda value, linecount, fill_with=None: 8 * linecount),
         "center": partial(_pad, "center"),
+        "e": _escape,
+        "escape": _escape,
         "float": _converter(number),
         "format": lambda pattern, *values: _percent(pattern, values),
         "indent": _on_text(_sized(do_indent, _indented)),

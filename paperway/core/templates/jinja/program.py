@@ -10,10 +10,11 @@ from jinja2.utils import missing
 from paperway.core.context import Context
 from paperway.core.document import Document
 from paperway.core.errors import DocumentError
+from paperway.core.templates.jinja.functions import concatenate
 from paperway.core.templates.jinja.rewriting import Rewriter
 from paperway.core.templates.jinja.sandbox import SANDBOX
 from paperway.core.templates.scope import DocumentView, TicketView, Variables
-from paperway.core.templates.script import Own, Script
+from paperway.core.templates.script import Block, Escaped, Own, Script
 from paperway.core.templates.values import (
     LONGEST,
     STEPS,
@@ -65,7 +66,7 @@ class Run(JinjaContext):
 
 class Program(Script):
     def __init__(self, source: str, env: tuple[str, ...]) -> None:
-        self._source, self._env = source, Variables(env)
+        self._source, self._env, self._env_as_data = source, Variables(env), Variables(env, str)
         try:
             tree = self._parse()
             output = _only_output(tree)
@@ -82,9 +83,15 @@ class Program(Script):
     def _parse(self) -> nodes.Template:
         return SANDBOX.parse(self._source)
 
-    def _run(self, document: Document, context: Context, finish: Callable[[Iterator[Any]], Any]) -> Any:
+    def _run(
+        self,
+        document: Document,
+        context: Context,
+        finish: Callable[[Iterator[Any]], Any],
+        env: Variables | None = None,
+    ) -> Any:
         try:
-            return finish(self._root(Run(document, context, self._env)))
+            return finish(self._root(Run(document, context, env or self._env)))
         except DocumentError as error:
             if error.kind not in ("template", "limit"):
                 raise
@@ -98,11 +105,14 @@ class Program(Script):
     def pieces(self, document: Document, context: Context) -> Sequence[Any]:
         return self._run(document, context, _pieces)  # type: ignore[no-any-return]
 
+    def prose(self, document: Document, context: Context) -> Sequence[Any]:
+        return self._run(document, context, _prose, self._env_as_data)  # type: ignore[no-any-return]
+
     def text(self, document: Document, context: Context) -> str:
-        return self._run(document, context, SANDBOX.concat)  # type: ignore[no-any-return]
+        return self._run(document, context, concatenate)  # type: ignore[no-any-return]
 
     def value(self, document: Document, context: Context) -> Any:
-        return self._run(document, context, _value if self._lone else SANDBOX.concat)
+        return self._run(document, context, _value if self._lone else concatenate)
 
 
 class Test(Program):
@@ -151,10 +161,14 @@ def _value(output: Iterator[Any]) -> Any:
     return as_json(_first(output))
 
 
-def _pieces(output: Iterator[Any]) -> list[Any]:
+def _prose(output: Iterator[Any]) -> list[Any]:
+    return _pieces(output, (Block, Escaped))
+
+
+def _pieces(output: Iterator[Any], kept: tuple[type, ...] = ()) -> list[Any]:
     pieces, length = [], 0
     for piece in output:
-        if type(piece) is Own or type(piece) is str:
+        if type(piece) is Own or type(piece) is str or type(piece) in kept:
             length += len(piece)
         else:
             length += len(as_text(piece := as_json(piece)))

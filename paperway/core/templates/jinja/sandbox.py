@@ -62,7 +62,7 @@ class _Generator(CodeGenerator):
 class Sandbox(ImmutableSandboxedEnvironment):
     code_generator_class = _Generator
     own = Own
-    concat = staticmethod(functions.concatenate)
+    concat = staticmethod(functions.block)
 
     def getitem(self, obj: Any, argument: Any) -> Any:
         try:

@@ -25,6 +25,7 @@ class Program(Script):
     def __init__(self, source: str, env: tuple[str, ...] | None, properties: Properties = of_machine) -> None:
         self._source, self._properties = source, properties
         self._env = None if env is None else Variables(env)
+        self._env_as_data = None if env is None else Variables(env, str)
         parser = Parser(source)
         try:
             self._nodes = nodes = parser.template()
@@ -54,7 +55,8 @@ class Program(Script):
             else:
                 within_limit(length)
                 return pieces
-        return self._evaluated(Run(document, context, self._env, self._properties, strict))
+        env = self._env if strict else self._env_as_data
+        return self._evaluated(Run(document, context, env, self._properties, strict))
 
     def _evaluated(self, run: Run) -> list[Any]:
         pieces: list[Any] = []
