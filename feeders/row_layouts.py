@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from paperway.connectors.sql.session import Row, cell
 from paperway.core import text
 from paperway.core.document import XML
-from paperway.stages.flat import records
+from paperway.stages import markup
 
 
 class Layout:
@@ -62,12 +62,12 @@ class Xml(_Table):
 
     def line(self, names: Sequence[str], cells: list[str]) -> str:
         if not self._template:
-            columns = records.elements(records.element_names(names))
+            columns = markup.elements(markup.element_names(names))
             self._template = f"<{self._row}>{columns}</{self._row}>\n"
         for name, value in zip(names, cells, strict=True):
-            if found := records.FORBIDDEN.search(value):
-                raise records.unfit(f"column {name}", found[0])
-        return self._template % tuple(map(records.escape, cells))
+            if found := markup.FORBIDDEN.search(value):
+                raise markup.unfit(f"column {name}", found[0])
+        return self._template % tuple(map(markup.escape, cells))
 
 
 class Csv(_Table):

@@ -56,6 +56,11 @@ def test_each_part_ends_in_one_separator():
     assert join(parts, format="lines").body == b'a\n<b/>\n{"c":1.0}\n'
 
 
+def test_a_part_in_json_lines_gives_all_of_its_lines():
+    parts = [Document(b'{"a":1}\n{"a":2}\n', "application/x-ndjson"), b'{"a":3}']
+    assert join(parts, format="lines").body == b'{"a":1}\n{"a":2}\n{"a":3}\n'
+
+
 @pytest.mark.parametrize(("kind", "good", "bad"), [("xml", b"<a/>", b"</parts><x>"), ("json", b"1", b"1, 2")])
 def test_a_malformed_part_is_named(kind, good, bad):
     with pytest.raises(DocumentError, match=r"part 2 \(ticket 102\)"):

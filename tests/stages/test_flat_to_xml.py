@@ -13,7 +13,7 @@ from paperway.core.context import Context
 from paperway.core.document import Document
 from paperway.core.errors import DocumentError
 from paperway.stages.flat.flat_to_xml import FlatToXml
-from paperway.stages.flat.records import element_names
+from paperway.stages.markup import element_names
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the public sample files are not here")

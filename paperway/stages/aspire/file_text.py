@@ -1,6 +1,5 @@
 """A file's text, put together from the pieces of one batch, in flat memory."""
 
-import re
 import shutil
 from collections.abc import Mapping
 from typing import IO, cast
@@ -13,8 +12,7 @@ from paperway.core.errors import DocumentError
 from paperway.stages.aspire.piece import INPUT, File
 from paperway.stages.aspire.post_to_file import PostToFile
 from paperway.stages.aspire.transforms import Renderer
-
-_DECLARATION = re.compile(rb"\A<\?xml\s[^>]*\?>\s*")
+from paperway.stages.markup import without_declaration
 
 
 class Posters:
@@ -80,7 +78,7 @@ class FileText:
 
     def _write(self, spool: Spool, data: bytes) -> None:
         """Only the file's very start may have an XML declaration."""
-        spool.write(_DECLARATION.sub(b"", data) if spool.size or not self.file.opener else data)
+        spool.write(without_declaration(data) if spool.size or not self.file.opener else data)
 
     def _with_last(self, body: Body) -> Body:
         """A copy in which each stage's last record is rendered as such."""

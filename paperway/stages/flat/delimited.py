@@ -9,8 +9,9 @@ from itertools import chain, islice
 from paperway.core.errors import DocumentError
 from paperway.stages.flat.layout import FlatField, Layout
 from paperway.stages.flat.lines import LONGEST
-from paperway.stages.flat.records import Record, element_names
+from paperway.stages.flat.records import Record
 from paperway.stages.flat.table import filled_width, fitted, headed
+from paperway.stages.markup import element_names
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_LINES = 50

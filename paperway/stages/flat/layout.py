@@ -4,9 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
-from lxml import etree
 from pydantic import (
-    AfterValidator,
     AliasChoices,
     BeforeValidator,
     Field,
@@ -16,18 +14,8 @@ from pydantic import (
 )
 
 from paperway.core.options import Encoding, Options
+from paperway.stages.markup import Name
 
-
-def _element_name(name: str) -> str:
-    try:
-        if not name.startswith("{"):
-            return etree.QName(name).localname
-    except ValueError:
-        pass
-    raise ValueError(f'"{name}" cannot name an XML element. Start with a letter, and use no spaces')
-
-
-Name = Annotated[str, AfterValidator(_element_name)]
 Character = Annotated[
     str, Field(pattern=r"^[^\r\n]$"), BeforeValidator(lambda it: "\t" if it in ("tab", r"\t") else it)
 ]

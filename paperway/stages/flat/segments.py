@@ -8,7 +8,8 @@ from paperway.stages.flat.delimited import Delimited, positions
 from paperway.stages.flat.fixed import Cutter
 from paperway.stages.flat.layout import Layout, Segment
 from paperway.stages.flat.lines import Line
-from paperway.stages.flat.records import Output, elements
+from paperway.stages.flat.records import Output
+from paperway.stages.markup import elements
 
 
 class _Kind:

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from paperway.core.errors import DocumentError
-from paperway.stages.flat.records import Record, element_names
+from paperway.stages.flat.records import Record
+from paperway.stages.markup import element_names
 
 _SAMPLE_ROWS = 50
 

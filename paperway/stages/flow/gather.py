@@ -1,6 +1,5 @@
 """Joining the parts of a split."""
 
-import mimetypes
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -8,9 +7,9 @@ from typing import Annotated, Literal, Self
 
 import msgspec
 from lxml import etree
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
-from paperway.core import xml
+from paperway.core import media_types, xml
 from paperway.core.body import Spool
 from paperway.core.context import Context
 from paperway.core.document import XML, Document
@@ -21,10 +20,9 @@ from paperway.core.templates.values import as_text
 from paperway.core.ticket import CANCELLED, DONE, FAILED
 from paperway.core.units import Duration, describe
 from paperway.stages.flow.zip_archive import write_zip
+from paperway.stages.markup import FORBIDDEN, Name, without_declaration
 
 _MEDIA_TYPES = {"xml": XML, "json": "application/json", "lines": "text/plain", "zip": "application/zip"}
-_DECLARATION = re.compile(r"\A<\?xml\s[^>]*\?>\s*")
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _MOST_NAMED = 10
 
 ENDED, MISSING = "ended", "missing"
@@ -36,7 +34,7 @@ class Gather(JoinStage):
     format: Literal["xml", "json", "lines", "zip"] = "xml"
     """The result: one XML document, a JSON array, a line for each part, or a zip archive."""
 
-    root: str = "parts"
+    root: Name = "parts"
     """For `xml`: the root element's name."""
 
     separator: str = "\n"
@@ -53,15 +51,6 @@ class Gather(JoinStage):
 
     wait: Annotated[Duration, Field(gt=0)] | None = None
     """How long after the split to give up on missing parts. By default `timeout` if set, else never."""
-
-    @field_validator("root")
-    @classmethod
-    def _element_name(cls, root: str) -> str:
-        try:
-            etree.Element(etree.QName("urn:any", root))
-        except ValueError:
-            raise ValueError(f'"{root}" is not an XML element name without a prefix') from None
-        return root
 
     @model_validator(mode="after")
     def _summary_is_text(self) -> Self:
@@ -129,7 +118,7 @@ class Gather(JoinStage):
                 spool.write((b",\n" if index else b"\n") + piece)
             spool.write(b"\n]\n")
         elif self.format == "xml":
-            spool.write(f'<?xml version="1.0" encoding="utf-8"?>\n<{self.root}>\n'.encode())
+            spool.write(xml.DECLARATION + f"<{self.root}>\n".encode())
             for piece in pieces:
                 spool.write(piece + b"\n")
             spool.write(f"</{self.root}>\n".encode())
@@ -143,10 +132,10 @@ class Gather(JoinStage):
             if self.format == "xml":
                 # Not `document.xml`, which would keep each tree alive as long as its part.
                 return xml.serialise(xml.parse(document.content, document.encoding))
-            if self.format == "json" or document.media_type.endswith("json"):
+            if self.format == "json" or document.media_type.endswith(("/json", "+json")):
                 # This checks the part and puts it on one line, without reading its numbers.
                 return msgspec.json.format(document.text.encode(), indent=-1)
-            return _DECLARATION.sub("", document.text).removesuffix("\n").removesuffix("\r").encode()
+            return without_declaration(document.text.encode()).removesuffix(b"\n").removesuffix(b"\r")
         except (msgspec.DecodeError, RecursionError) as error:
             fault = DocumentError(f"it is not JSON: {error}", kind="malformed")
         except DocumentError as error:
@@ -160,7 +149,7 @@ class Gather(JoinStage):
         facts["error"] = part.error or ""
         if self.label:
             facts["label"] = as_text(part.document.attributes.get(self.label))
-        facts = {name: _NOT_XML.sub("\ufffd", value) for name, value in facts.items()}
+        facts = {name: FORBIDDEN.sub("\ufffd", value) for name, value in facts.items()}
         if self.format == "lines":
             return "\t".join(" ".join(value.split()) for value in facts.values()).encode()
         facts = {name: value for name, value in facts.items() if value}
@@ -177,7 +166,7 @@ class Gather(JoinStage):
         if name and name != parent.attributes.get("file_name"):
             return str(name)
         kind = part.document.media_type
-        extension = ".xml" if kind.endswith("xml") else mimetypes.guess_extension(kind) or ""
+        extension = ".xml" if kind.endswith("xml") else media_types.ending(kind)
         return re.sub(r"/[>@]?", "-", _place(part, context)) + extension
 
 

@@ -9,9 +9,8 @@ from paperway.core.context import Context
 from paperway.core.document import XML, Document
 from paperway.core.errors import DocumentError
 from paperway.core.stage import Stage
-from paperway.stages.flat.layout import Name
-from paperway.stages.flat.records import FORBIDDEN, element_names, escape, quoted, unfit
 from paperway.stages.json import values
+from paperway.stages.markup import FORBIDDEN, Name, element_names, escape, quoted, unfit
 
 
 class JsonToXml(Stage):

@@ -17,10 +17,10 @@ from paperway.core.stage import Stage
 from paperway.core.templates.script import Block, Own
 from paperway.core.templates.values import as_json, as_text, fault
 from paperway.stages.inline import file_or_text
+from paperway.stages.markup import FORBIDDEN
 
 _TAG = re.compile(r"<[A-Za-z][\w:.-]*[\s/>]")
 _HTML = re.compile(r"<(!doctype html|html|body|p|div|table|h1|br|ul)[\s/>]", re.IGNORECASE)
-_CONTROL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f]")
 
 
 class Template(Stage):
@@ -58,8 +58,8 @@ class Template(Stage):
         syntax = media_type.partition(";")[0].strip().lower() if self.escape else ""
         if syntax.endswith(("xml", "html")):
             filled = template.html(document, context)
-            if syntax.endswith("xml") and (found := _CONTROL.search(filled)):
-                raise fault(f"a value holds the control character U+{ord(found[0]):04X}, which XML cannot")
+            if syntax.endswith("xml") and (found := FORBIDDEN.search(filled)):
+                raise fault(f"a value holds U+{ord(found[0]):04X}, which XML cannot")
         elif syntax.endswith("json"):
             filled = "".join(_as_json(template.script.prose(document, context)))
         else:

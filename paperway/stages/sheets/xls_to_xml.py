@@ -13,6 +13,7 @@ from paperway.core.document import XML, Document
 from paperway.core.errors import DocumentError
 from paperway.core.stage import Stage
 from paperway.core.templates import Template
+from paperway.stages import markup
 from paperway.stages.flat import records, table
 from paperway.stages.sheets.workbook import KINDS, opened, rows
 
@@ -77,10 +78,10 @@ class XlsToXml(Stage):
         chosen = self._chosen(names)
         output = records.Output("workbook", attributes=f' number-of-sheets="{len(chosen)}"')
         for index in chosen:
-            if match := records.FORBIDDEN.search(names[index]):
-                raise records.unfit(f"the name of sheet {index + 1}", match[0])
+            if match := markup.FORBIDDEN.search(names[index]):
+                raise markup.unfit(f"the name of sheet {index + 1}", match[0])
             output.start(f'sheet "{names[index]}", row')
-            output.tag(f'<sheet sheet-name={records.quoted(names[index])} sheet-number="{index + 1}">\n')
+            output.tag(f'<sheet sheet-name={markup.quoted(names[index])} sheet-number="{index + 1}">\n')
             for number, left, cells in rows(workbook, index):
                 while cells[-1] == "":
                     cells.pop()
@@ -102,7 +103,7 @@ class XlsToXml(Stage):
         found = self._records(workbook, chosen)
         if self.columns:
             fitted = table.fitted(found, len(self.columns), '"columns" has', True, "row")
-            return records.write(records.element_names(self.columns), fitted, unit="row")
+            return records.write(markup.element_names(self.columns), fitted, unit="row")
         return records.write(*table.headed(found, self.skip_lines, 0, True, "row"), unit="row")
 
     def _records(self, workbook: CalamineWorkbook, chosen: list[int]) -> Iterator[records.Record]:

@@ -9,6 +9,7 @@ from paperway.connectors.sql.session import Row, cell
 from paperway.core.context import Context
 from paperway.core.document import XML, Document
 from paperway.core.templates import SqlTemplate
+from paperway.stages import markup
 from paperway.stages.flat import records
 from paperway.stages.sql.database_stage import QueryStage
 
@@ -26,7 +27,7 @@ class SqlQuery(QueryStage):
             for number, (name, query) in enumerate(queries.items(), 1):
                 session.spoiled |= query.foreign
                 output.start(f'query "{name}", row')
-                output.tag(f'<query query-name={records.quoted(name)} query-number="{number}">\n')
+                output.tag(f'<query query-name={markup.quoted(name)} query-number="{number}">\n')
                 with closing(session.rows(query)) as rows:
                     _write(rows, output)
                 output.tag("</query>\n")
@@ -38,7 +39,7 @@ def _write(rows: Iterable[Row], output: records.Output) -> None:
     tags: list[str] = []
     for number, (names, values) in enumerate(rows, 1):
         tags = tags or [
-            f'<column column-name={records.quoted(name).replace("%", "%%")} column-number="{at}"'
+            f'<column column-name={markup.quoted(name).replace("%", "%%")} column-number="{at}"'
             for at, name in enumerate(names, 1)
         ]
         columns = "".join(
