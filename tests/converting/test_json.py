@@ -123,6 +123,12 @@ def test_jq_keeps_digits_and_reads_variables_as_data():
     )
 
 
+def test_a_computed_variable_is_a_number_whether_or_not_it_is_whole():
+    variables = {"twice": "{{ qty * 2 }}", "total": "{{ qty * price }}"}
+    given = {"qty": "3", "price": "99.50"}
+    assert run(JsonTransform, "1", given, jq="[$twice, $total]", variables=variables).text == "[6,298.50]"
+
+
 def test_jq_sees_no_environment_and_no_files(tmp_path):
     assert run(JsonTransform, "1", jq="[$ENV, {$ENV}]").text == '[{},{"ENV":{}}]'
     for program in ("env", '"m" | modulemeta', "input", "get_search_list"):

@@ -53,13 +53,12 @@ class Jq(Transform):
 
     def prepare(self, parameters: dict[str, str]) -> Render:
         program, as_json = JqProgram(self._source, ["attributes", *parameters], raw=True), XmlToJson()
-        reads_attributes = "$attributes" in self._source
 
         def render(document: Document, context: Context) -> Document:
             source = values.whole_text(document)
             if source.lstrip().startswith("<"):
                 source = as_json.process(document, context).text
-            given = [document.attributes if reads_attributes else None, *parameters.values()]
+            given = [document.attributes, *parameters.values()]
             return Document("".join([f"{it}\n" for it in program.run(source, given)]).encode(), values.JSON)
 
         return render

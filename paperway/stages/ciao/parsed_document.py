@@ -23,12 +23,7 @@ def read_json(source: Document) -> Any:
         except (msgspec.DecodeError, RecursionError, UnicodeError):
             # It has a byte order mark, or a fault that the slower way names better.
             pass
-    text = values.whole_text(source)
-    try:
-        return _DECODER.decode(text)
-    except (msgspec.DecodeError, RecursionError) as error:
-        values.parse(text)
-        raise DocumentError(f"not valid JSON: {error}", kind="malformed") from None
+    return values.decode(_DECODER, values.whole_text(source))
 
 
 class ParsedDocument:

@@ -19,6 +19,7 @@ _PRELUDE = (
     + "def debug: .; def debug(message): .; def stderr: .; {} as $ENV | "
 )
 _VALIDATOR = msgspec.json.Decoder(msgspec.Raw)
+_ENCODER = msgspec.json.Encoder(decimal_format="number")
 
 
 class JqProgram:
@@ -34,7 +35,9 @@ class JqProgram:
                 raise ValueError(f'"{name}" cannot name a jq variable. Use letters, digits and _')
         if re.match(r"\s*(import|include)\s", source):
             raise ValueError("a jq program cannot import modules here. Put the definitions in the program")
-        bound = "".join(f".[{index}] as ${name} | " for index, name in enumerate(variables, 1))
+        # Passing all of a document's attributes is costly, and most programs do not read them.
+        self._used = [index for index, name in enumerate(variables) if f"${name}" in source]
+        bound = "".join(f".[{place}] as ${variables[index]} | " for place, index in enumerate(self._used, 1))
         ending = "tostring" if raw else "tojson"
         try:
             self._program = jq.compile(f"{_PRELUDE}{bound}.[0] | (\n{source}\n) | {ending}")
@@ -43,13 +46,9 @@ class JqProgram:
 
     def run(self, text: str, variables: Sequence[Any] = ()) -> Iterator[str]:
         """The results for one JSON text, given a value for each variable."""
-        try:
-            # jq's own parser would take NaN for null and 007 for 7.
-            _VALIDATOR.decode(text)
-        except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
-            values.parse(text)
-            raise DocumentError(f"not valid JSON: {error}", kind="malformed") from None
-        given = "".join(f",{msgspec.json.encode(value).decode()}" for value in variables)
+        # jq's own parser would take NaN for null and 007 for 7.
+        values.decode(_VALIDATOR, text)
+        given = "".join(f",{_ENCODER.encode(variables[index]).decode()}" for index in self._used)
         try:
             yield from self._program.input_text(f"[{text}{given}]")
         except ValueError as error:

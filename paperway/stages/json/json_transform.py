@@ -45,18 +45,12 @@ class JsonTransform(Stage):
         return self
 
     @cached_property
-    def _source(self) -> str:
-        return text.decode(self.jq_file.read(), None) if self.jq_file else self.jq or ""
-
-    @cached_property
     def _program(self) -> JqProgram:
-        return JqProgram(self._source, ["attributes", *self.variables], raw=self.output_format == "text")
+        source = text.decode(self.jq_file.read(), None) if self.jq_file else self.jq or ""
+        return JqProgram(source, ["attributes", *self.variables], raw=self.output_format == "text")
 
     def process(self, document: Document, context: Context) -> Document:
-        given = [
-            document.attributes if "$attributes" in self._source else None,
-            *(template.render(document, context) for template in self.variables.values()),
-        ]
+        given = [document.attributes, *(it.render(document, context) for it in self.variables.values())]
         results = self._program.run(values.whole_text(document), given)
         if self.output_format == "json":
             body, media_type = Body(self._only(list(islice(results, 2)))), values.JSON

@@ -3,6 +3,8 @@
 import json
 from typing import Any, NoReturn
 
+import msgspec
+
 from paperway.core import limits
 from paperway.core.document import Document
 from paperway.core.errors import DocumentError
@@ -32,6 +34,15 @@ def parse(text: str) -> Any:
         raise malformed(error.msg, error.lineno, error.colno, text[error.pos :]) from None
     except RecursionError:
         raise too_deep() from None
+
+
+def decode(decoder: msgspec.json.Decoder[Any], text: str) -> Any:
+    """With another reading of numbers than `parse` has, but its faults, which name the line."""
+    try:
+        return decoder.decode(text)
+    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+        parse(text)
+        raise DocumentError(f"not valid JSON: {error}", kind="malformed") from None
 
 
 def malformed(cause: str, line: int, column: int, rest: str) -> DocumentError:

@@ -11,7 +11,6 @@ import msgspec
 from paperway.core import text
 from paperway.core.context import Context
 from paperway.core.document import Document
-from paperway.core.errors import DocumentError
 from paperway.core.extras import require
 from paperway.core.files import ProjectFile
 from paperway.stages.json import values
@@ -57,12 +56,7 @@ class JsonSchema:
 
     def checker(self, timeout: float) -> Check:
         def check(document: Document, context: Context) -> list[Finding]:
-            source = values.whole_text(document)
-            try:
-                value = _DECODER.decode(source)
-            except (msgspec.DecodeError, RecursionError) as error:
-                values.parse(source)
-                raise DocumentError(f"not valid JSON: {error}", kind="malformed") from None
+            value = values.decode(_DECODER, values.whole_text(document))
             if self._validator.is_valid(value):
                 return []
             return [
