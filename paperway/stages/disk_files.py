@@ -1,5 +1,6 @@
 """Reading a file from the worker's disk, inside the folder that its template names."""
 
+import errno
 import os
 import stat
 from pathlib import Path
@@ -11,7 +12,15 @@ from paperway.core.document import Document
 from paperway.core.errors import DocumentError, PassingFault
 from paperway.core.templates import PathTemplate
 
-_WRONG_PATH = (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError)
+_WRONG_PATH = {
+    errno.EACCES,
+    errno.EISDIR,
+    errno.ELOOP,
+    errno.ENAMETOOLONG,
+    errno.ENOENT,
+    errno.ENOTDIR,
+    errno.EPERM,
+}
 
 
 def read(template: PathTemplate, document: Document, context: Context) -> Document:
@@ -50,4 +59,4 @@ def copy(name: str) -> Body:
 
 def fault(name: object, error: OSError) -> DocumentError:
     message = f"cannot read {name}: {error.strerror}"
-    return DocumentError(message, kind="read") if isinstance(error, _WRONG_PATH) else PassingFault(message)
+    return DocumentError(message, kind="read") if error.errno in _WRONG_PATH else PassingFault(message)

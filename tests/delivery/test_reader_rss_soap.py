@@ -30,6 +30,14 @@ def test_reader_replaces_the_body_with_a_file_or_a_download(tmp_path, service):
     stage.close()
 
 
+@pytest.mark.parametrize("name", ["x" * 300, "loop"], ids=["too long", "a link to itself"])
+def test_a_name_that_can_never_be_read_is_not_retried(tmp_path, name):
+    (tmp_path / "loop").symlink_to("loop")
+    with pytest.raises(DocumentError) as caught:
+        run(Reader(file="{{ name }}"), b"", {"name": name}, workdir=tmp_path)
+    assert caught.value.kind == "read"
+
+
 @pytest.mark.parametrize("name", ["../secret", "/secret", "link", "pipe", "missing", "a\0"])
 def test_reader_stays_in_its_folder(tmp_path, name):
     (tmp_path / "in").mkdir()
