@@ -3,14 +3,13 @@
 from typing import Any
 
 from lxml import etree
+from pydantic import ValidationError
 from pydantic.alias_generators import to_camel, to_snake
 
-from paperway.core import xml
-from paperway.core.body import Body
-from paperway.core.errors import DocumentError
 from paperway.core.files import ProjectFile
 from paperway.core.options import Options
 from paperway.stages.flat.layout import FlatField, Layout, Segment
+from paperway.stages.xml.sources import Sources
 
 _WRAPPERS = ("header", "input-document", "output-document")
 _LISTS: dict[str, tuple[str, type[Options]]] = {
@@ -26,10 +25,7 @@ class ConversionFile:
     def __init__(self, file: ProjectFile) -> None:
         self._file = file
         self.warnings: list[str] = []
-        try:
-            root = xml.parse(Body(file.read()), None)
-        except DocumentError as error:
-            raise ValueError(f"{file}: {error}") from None
+        root = Sources(file, file.read()).parse(file.path)
         if _name(root) != "conversion":
             raise ValueError(f"{file}: the root is <{_name(root)}>, where <conversion> was expected")
         self.layout: Layout = self._built(Layout, root)
@@ -38,8 +34,8 @@ class ConversionFile:
         options = self._options(model, element)
         try:
             return model.model_validate(options)
-        except ValueError as error:
-            first = error.errors()[0]  # type: ignore[attr-defined]
+        except ValidationError as error:
+            first = error.errors()[0]
             subject = "".join(f"{to_camel(str(step))}: " for step in first["loc"][:1])
             reason = first["msg"].removeprefix("Value error, ")
             raise ValueError(f"{self._file}:{element.sourceline}: {subject}{reason}") from None

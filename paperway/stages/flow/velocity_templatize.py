@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 from paperway.core import limits, text
+from paperway.core.body import Body
 from paperway.core.context import Context
 from paperway.core.document import Document
 from paperway.core.errors import DocumentError
@@ -43,7 +44,6 @@ class VelocityTemplatize(Stage):
             filled = as_markup(program.prose(document, context))
         else:
             filled = program.text(document, context)
-        # The mark outweighs an XML declaration of another encoding, which recoding then corrects.
-        marked = Document(text.encode(f"\ufeff{filled}", "utf-8"))
-        body = text.recode(marked.content, document.media_type, None, "utf-8")
+        # Recoding corrects the charset that an HTML page names.
+        body = text.recode(Body(text.encode(filled, "utf-8")), document.media_type, None, "utf-8")
         return document.replace(body=body, encoding="utf-8")

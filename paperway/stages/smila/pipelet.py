@@ -5,11 +5,9 @@ from typing import Any, ClassVar, Self
 
 from pydantic import ModelWrapValidatorHandler, TypeAdapter, ValidationError, ValidationInfo, model_validator
 
-from paperway.core import xml
-from paperway.core.body import Body
-from paperway.core.errors import DocumentError
 from paperway.core.files import ProjectFile
 from paperway.core.stage import Stage
+from paperway.stages.xml.sources import Sources
 
 
 class Pipelet(Stage):
@@ -63,10 +61,7 @@ class Pipelet(Stage):
 
 def _properties(file: ProjectFile) -> list[tuple[str, str | list[str], str]]:
     """Each property's name, its value or values, and its place."""
-    try:
-        root = xml.parse(Body(file.read()), None)
-    except DocumentError as error:
-        raise ValueError(f"{file}: {error}") from None
+    root = Sources(file, file.read()).parse(file.path)
     configurations = list(root.iter("{*}PipeletConfiguration"))
     if len(configurations) != 1:
         raise ValueError(f"{file} must hold one PipeletConfiguration, and has {len(configurations)}")
