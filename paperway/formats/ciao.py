@@ -8,7 +8,7 @@ from paperway.core.errors import Problem
 from paperway.core.files import Files
 from paperway.core.pipeline import Definition
 from paperway.formats.outline import Outline, PipelineOutline
-from paperway.formats.properties import Entry, as_definition, read_properties
+from paperway.formats.properties import Entry, Values, as_definition, read_properties
 from paperway.formats.spelling import suggestion
 from paperway.stages.ciao.selector import listed
 
@@ -153,6 +153,6 @@ class _Reader:
 def _block(
     name: str, kind: str, at: Entry, fixed: Mapping[str, Any], given: Mapping[str, Entry]
 ) -> Definition:
-    values: dict[tuple[str, ...], tuple[Any, Entry]] = {(option,): (it, at) for option, it in fixed.items()}
+    values: Values = {(option,): (it, at) for option, it in fixed.items()}
     values |= {(option,): (it.value, it) for option, it in given.items()}
     return as_definition(name, at._replace(value=kind), values)

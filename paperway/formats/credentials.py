@@ -1,9 +1,13 @@
-"""Credentials typed where any text may stand: in a header, a form field or a URL's query."""
+"""Credentials typed where any text may stand: in a header, a form field or a URL."""
 
 import re
 from urllib.parse import unquote_plus
 
 from paperway.core import secrets
+
+# In a properties file: how a secret is given, and the keys that take one.
+VARIABLE = re.compile(r"\$\{env:(\w+)\}")
+SECRET_KEY = re.compile(r"(pass(word|wd|phrase)?|secret|token|authorization|privatekey)\Z", re.IGNORECASE)
 
 _SENT_BY_NAME = ("headers", "querystring", "parameters")
 _CREDENTIAL = re.compile(
@@ -17,6 +21,7 @@ _AMBIGUOUS = ("key", "code", "auth", "sig")
 _SHORTEST_KEY = 20
 
 _FILLED_IN = re.compile(r"\{[{%]|\$!?\{|(\A|\s)\$\w")
+_FILLED_IN_PASSWORD = re.compile(r"://[^\s/:@]*:(\{\{[^@]*\}\}|\$\{(env|document)\b[^@]*\})@")
 _URL = re.compile(r"/|\{\{[^?]*\?|\$\{[^?]*\?|[\w+:]+://")
 _PARAMETER = re.compile(r"[?&;]([\w.-]+)=([^&;#]+)")
 
@@ -30,14 +35,15 @@ def remember_entry(option: str, name: str, value: str) -> bool:
     return True
 
 
-def remember_query(text: str) -> bool:
-    """Whether the text is a URL with a credential among its parameters. From now on, that is masked."""
+def remember_url(text: str) -> bool:
+    """Whether the text is a URL with a password or a credential in it. From now on, that is masked."""
+    password = "@" in text and not _FILLED_IN_PASSWORD.search(text) and secrets.remember_url(text)
     parameters = _PARAMETER.findall(text) if _URL.match(text) else ()
     typed = [value for name, value in parameters if _is_typed(name, value)]
     for value in typed:
         secrets.remember(value)
         secrets.remember(unquote_plus(value))
-    return bool(typed)
+    return bool(password or typed)
 
 
 def _is_typed(name: str, value: str) -> bool:

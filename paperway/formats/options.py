@@ -1,12 +1,9 @@
 """Builds any model of options from a Definition, and words what is wrong with it."""
 
-import re
-from collections.abc import Iterator, Mapping
-from types import UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+from collections.abc import Mapping
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
-from pydantic import AliasChoices, BaseModel, ValidationError
-from pydantic.fields import FieldInfo
+from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from paperway.core import secrets
@@ -14,16 +11,13 @@ from paperway.core.errors import DocumentError, Problem
 from paperway.core.options import Loading, Options, Secret
 from paperway.core.pipeline import Definition
 from paperway.core.stage import Stage
-from paperway.core.templates import Template
 from paperway.formats import credentials
-from paperway.formats.spelling import match, suggestion
+from paperway.formats.fields import alternatives, is_map, names_of, takes_templates
+from paperway.formats.spelling import folded, match, suggestion
 
 M = TypeVar("M", bound=Options)
 Path = tuple[str, ...]
 
-_FILLED_IN_PASSWORD = re.compile(r"://[^\s/:@]*:(\{\{[^@]*\}\}|\$\{(env|document)\b[^@]*\})@")
-VARIABLE = re.compile(r"\$\{env:(\w+)\}")
-SECRET_KEY = re.compile(r"(pass(word|wd|phrase)?|secret|token|authorization|privatekey)\Z", re.IGNORECASE)
 _EXPECTED = {
     "string_type": "text, not a list or a map",
     "dict_type": 'a map: "name: value" lines, indented below it',
@@ -100,47 +94,12 @@ def masked_options(model: type[BaseModel], definition: Definition) -> Any:
 
 def problem_at(definition: Definition, path: Path, message: str, *, warning: bool = False) -> Problem:
     """A problem on the line of an option, however that is spelled, or else of the nearest block around it."""
-    spelled = {tuple(map(_folded, written)): written for written in definition.lines}
+    spelled = {tuple(map(folded, written)): written for written in definition.lines}
     paths = (path[:length] for length in range(len(path), -1, -1))
-    found = (it if it in definition.lines else spelled.get(tuple(map(_folded, it))) for it in paths)
+    found = (it if it in definition.lines else spelled.get(tuple(map(folded, it))) for it in paths)
     place = next(filter(None, found), ())
     file = definition.elsewhere.get(place, definition.file)
     return Problem(file, definition.lines.get(place, 1), secrets.mask(message), warning)
-
-
-def names_of(name: str, field: FieldInfo) -> list[str]:
-    """An option's spellings, the documented one first."""
-    alias = field.validation_alias
-    choices = alias.choices if isinstance(alias, AliasChoices) else [alias]
-    return [*(choice for choice in choices if isinstance(choice, str)), name]
-
-
-def field_named(model: type[BaseModel], option: str) -> FieldInfo | None:
-    fields = model.model_fields.items()
-    return next((it for name, it in fields if _folded(option) in map(_folded, names_of(name, it))), None)
-
-
-def alternatives(kind: Any) -> Iterator[Any]:
-    """The types that an annotation allows."""
-    if get_origin(kind) is Annotated:
-        yield from alternatives(get_args(kind)[0])
-    elif get_origin(kind) in (Union, UnionType):
-        for member in get_args(kind):
-            yield from alternatives(member)
-    else:
-        yield kind
-
-
-def takes_templates(kind: Any) -> bool:
-    """Whether an annotation is a template, or holds some."""
-    origin = get_origin(kind) or kind
-    if isinstance(origin, type) and issubclass(origin, Template):
-        return True
-    return any(map(takes_templates, get_args(kind)))
-
-
-def _folded(name: str) -> str:
-    return name.lower().replace("_", "")
 
 
 class _Reading:
@@ -162,19 +121,19 @@ class _Reading:
             return self._text(kinds, value, written)
         containers = [it for it in kinds if get_origin(it) not in (None, Literal) and get_args(it)]
         if isinstance(value, list):
-            inner = next((get_args(it)[0] for it in containers if not _is_map(it)), Any)
+            inner = next((get_args(it)[0] for it in containers if not is_map(it)), Any)
             return [self._value(inner, it, (*path, str(i)), (*written, str(i))) for i, it in enumerate(value)]
         if not isinstance(value, Mapping):
             return value
         model = next((it for it in kinds if isinstance(it, type) and issubclass(it, BaseModel)), None)
         if model:
             return self._fields(model, value, path, written)
-        inner = next((get_args(it)[-1] for it in containers if _is_map(it)), Any)
+        inner = next((get_args(it)[-1] for it in containers if is_map(it)), Any)
         keys = {key: key.lower() if Secret in kinds else key for key in value}
         return {keys[key]: self._value(inner, it, (*path, key), (*written, key)) for key, it in value.items()}
 
     def _text(self, kinds: list[Any], text: str, written: Path) -> Any:
-        if self.definition.foreign and (variable := VARIABLE.search(text)):
+        if self.definition.foreign and (variable := credentials.VARIABLE.search(text)):
             if Secret in kinds and variable[0] == text:
                 return {"env": variable[1]}
             if Secret in kinds or not (self._is_stage and any(map(takes_templates, kinds))):
@@ -185,11 +144,9 @@ class _Reading:
         if Secret in kinds and text:
             self.secrets[written] = "option"
             return secrets.remember(text)
-        if "@" in text and not _FILLED_IN_PASSWORD.search(text) and secrets.remember_url(text):
+        if credentials.remember_url(text):
             self.secrets[written] = "url"
-        if credentials.remember_query(text):
-            self.secrets[written] = "url"
-        if len(written) > 1 and credentials.remember_entry(_folded(written[-2]), written[-1], text):
+        if len(written) > 1 and credentials.remember_entry(folded(written[-2]), written[-1], text):
             self.secrets[written] = "entry"
         choices = {
             str(choice): choice for it in kinds if get_origin(it) is Literal for choice in get_args(it)
@@ -199,21 +156,26 @@ class _Reading:
     def _fields(self, model: type[BaseModel], value: Mapping[str, Any], path: Path, written: Path) -> Any:
         self._models[path] = model
         known = {
-            _folded(spelling): (names_of(name, field)[0], field.annotation)
+            folded(spelling): (names_of(name, field)[0], field.annotation)
             for name, field in model.model_fields.items()
             for spelling in names_of(name, field)
         }
         options = {}
         for key, item in value.items():
-            name, kind = known.get(_folded(key), (key, Any))
+            name, kind = known.get(folded(key), (key, Any))
             if name in options:
                 message = f'"{key}" sets the same option as "{self._written[*path, name][-1]}". Remove one'
                 self.problems.append(problem_at(self.definition, (*written, key), message))
-            if self.definition.foreign and kind is Any and model is not Options and SECRET_KEY.search(key):
+            if (
+                self.definition.foreign
+                and kind is Any
+                and model is not Options
+                and credentials.SECRET_KEY.search(key)
+            ):
                 # A misspelt password is only a warning, so it could be shown or stored.
                 kind = Secret
             options[name] = self._value(kind, item, (*path, name), (*written, key))
-            if self.definition.foreign and _folded(key) not in known:
+            if self.definition.foreign and folded(key) not in known:
                 del options[name]
                 hint = suggestion(key, dict.fromkeys(it for it, _ in known.values()))
                 message = f'{self.definition.type} has no option "{key}", so it is not used. {hint}'
@@ -242,7 +204,3 @@ class _Reading:
         elif kind in _EXPECTED:
             reason = f"this takes {_EXPECTED[kind]}"
         return written, f"{'.'.join(written)}: {reason}" if written else reason
-
-
-def _is_map(kind: Any) -> bool:
-    return isinstance(origin := get_origin(kind), type) and issubclass(origin, Mapping)

@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from paperway.core import limits
 from paperway.core.errors import Problem
 from paperway.core.pipeline import Definition
+
+LARGEST_FILE = 4 * limits.MIB
 
 
 @dataclass(frozen=True)
@@ -27,3 +30,10 @@ class Outline:
     """Typed-in secrets that stand in the files, though in none of the definitions."""
     sources: set[str] = field(default_factory=set)
     """The files in other formats that these were read from, and which YAML would replace."""
+
+
+def too_large(file: str, data: bytes, problems: list[Problem]) -> bool:
+    """Whether a reader must refuse the file. If so, that is reported."""
+    if len(data) > LARGEST_FILE:
+        problems.append(Problem(file, 1, f"a definition may have at most {LARGEST_FILE:,} bytes"))
+    return len(data) > LARGEST_FILE

@@ -1,7 +1,7 @@
 """Loads a project, with the checks that hold whatever format it is written in."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from paperway.connectors.catalog import RESOURCES
@@ -19,7 +19,7 @@ from paperway.formats.outline import PipelineOutline
 from paperway.formats.pipeline_settings import PipelineSettings
 from paperway.formats.plugins import import_problem, load_plugins
 from paperway.formats.reading import read_outline
-from paperway.formats.spelling import match, suggestion
+from paperway.formats.spelling import suggestion
 
 _NAME = re.compile(r"\w[\w-]{0,99}")
 
@@ -161,5 +161,5 @@ class _Draft:
 
 
 def _type_of(kind: type[Resource]) -> str:
-    names: Mapping[str, str] = {place: name for name, place in RESOURCES.items()}
-    return names.get(match(f"{kind.__module__}:{kind.__name__}", names) or "", kind.__name__)
+    names = {place: name for name, place in RESOURCES.items()}
+    return names.get(f"{kind.__module__}:{kind.__name__}", kind.__name__)

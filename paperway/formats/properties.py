@@ -9,7 +9,7 @@ import javaproperties
 from paperway.core import text
 from paperway.core.errors import DocumentError, Problem
 from paperway.core.pipeline import Definition
-from paperway.formats.yaml_tree import LARGEST_FILE
+from paperway.formats.outline import too_large
 
 _BREAK = re.compile(r"\r\n?|\n")
 _ESCAPED_END = re.compile(r"\\[ t][ \t]*[\r\n]*\Z")
@@ -25,11 +25,12 @@ class Entry(NamedTuple):
 
 
 Entries = dict[str, Entry]
+Values = dict[tuple[str, ...], tuple[Any, Entry]]
+"""Each option's value and origin, by its path of one or two keys."""
 
 
 def read_properties(file: str, data: bytes, problems: list[Problem]) -> Entries:
-    if len(data) > LARGEST_FILE:
-        problems.append(Problem(file, 1, f"a definition may have at most {LARGEST_FILE:,} bytes"))
+    if too_large(file, data, problems):
         return {}
     try:
         source = text.decode(data, None)
@@ -73,8 +74,7 @@ def taken(entries: Entries, key: str) -> Entry | None:
     return found[-1] if found else None
 
 
-def as_definition(name: str, kind: Entry, values: Mapping[tuple[str, ...], tuple[Any, Entry]]) -> Definition:
-    """`values` has each option's value and origin, by its path of one or two keys."""
+def as_definition(name: str, kind: Entry, values: Values) -> Definition:
     options: dict[str, Any] = {}
     places = {(): kind, ("type",): kind}
     for path, (value, entry) in values.items():

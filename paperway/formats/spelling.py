@@ -4,6 +4,11 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 
+def folded(name: str) -> str:
+    """The same for `outputFile`, `outputfile` and `output_file`."""
+    return name.lower().replace("_", "")
+
+
 def match(name: str, known: Iterable[str]) -> str | None:
     """The known name that differs at most in case."""
     return next((it for it in known if it.lower() == name.lower()), None)

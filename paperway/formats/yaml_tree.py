@@ -6,10 +6,9 @@ from typing import Any
 
 import yaml
 
-from paperway.core import limits
 from paperway.core.errors import ConfigError, Problem
+from paperway.formats.outline import too_large
 
-LARGEST_FILE = 4 * limits.MIB
 DEEPEST = 50
 # Counted with every alias written out.
 MOST_VALUES = 200_000
@@ -42,8 +41,7 @@ class Tree:
 
 def read_tree(file: str, data: bytes, problems: list[Problem]) -> Tree | None:
     """The file's one document, or None if it cannot be read."""
-    if len(data) > LARGEST_FILE:
-        problems.append(Problem(file, 1, f"a definition may have at most {LARGEST_FILE:,} bytes"))
+    if too_large(file, data, problems):
         return None
     try:
         return _Reader(file, data, problems).document()

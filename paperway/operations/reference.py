@@ -26,7 +26,7 @@ from paperway.core.templates import (
     UrlTemplate,
 )
 from paperway.feeders.catalog import TYPES as FEEDERS
-from paperway.formats.options import alternatives, names_of
+from paperway.formats.fields import alternatives, names_of
 from paperway.formats.pipeline_settings import PipelineSettings
 from paperway.stages.catalog import STAGES
 

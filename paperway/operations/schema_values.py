@@ -12,7 +12,7 @@ from pydantic.fields import FieldInfo
 
 from paperway.core import units
 from paperway.core.options import Secret
-from paperway.formats.options import names_of
+from paperway.formats.fields import names_of
 
 Schema = dict[str, Any]
 

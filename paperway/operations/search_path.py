@@ -11,7 +11,7 @@ from paperway.core import secrets
 from paperway.core.errors import ConfigError, Problem, UsageError
 from paperway.core.files import Files
 from paperway.formats.babeldoc.search_path import SearchPath
-from paperway.formats.options import SECRET_KEY, VARIABLE
+from paperway.formats.credentials import SECRET_KEY, VARIABLE
 
 _IN_QUERY = re.compile(r"(?i)(?<=password=)[^&;\s]+")
 

@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 import pytest
 
 from paperway.feeders.catalog import feeder_model
-from paperway.formats.options import field_named
+from paperway.formats.fields import field_named
 from paperway.stages.catalog import STAGES
 
 ROOT = Path(__file__).parents[2]

@@ -1,12 +1,13 @@
 """Where Babeldoc behaves otherwise than YAML by default, the ordinary options that say so."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from paperway.core.pipeline import Definition
 from paperway.core.stage import JoinStage, Stage
 from paperway.formats.babeldoc.constants import VARIES
+from paperway.formats.graph import reach
 from paperway.formats.outline import PipelineOutline
 from paperway.formats.spelling import match
 
@@ -52,6 +53,11 @@ def _after_splits(pipelines: Sequence[PipelineOutline], model_of: ModelOf) -> se
     stages = {f"{it.settings.name}.{stage.name}": stage for it in pipelines for stage in it.stages}
     entries = {it.settings.name: f"{it.settings.name}.{it.stages[0].name}" for it in pipelines if it.stages}
     models = {name: model_of(stage) or Stage for name, stage in stages.items()}
+    unjoined = {name for name, model in models.items() if not issubclass(model, JoinStage)}
+
+    def callee(name: str) -> str:
+        called = str(option(stages[name], "callStage"))
+        return entries.get(called, called)
 
     def onward(name: str) -> Iterator[str]:
         stage, pipeline = stages[name], name.partition(".")[0]
@@ -61,27 +67,17 @@ def _after_splits(pipelines: Sequence[PipelineOutline], model_of: ModelOf) -> se
             *(option(stage, "routes") or ()),
         ):
             yield f"{pipeline}.{target}"
-        called = str(option(stage, "callStage"))
-        yield entries.get(called, called)
+        yield callee(name)
 
-    def reach(starts: list[str]) -> set[str]:
-        seen: set[str] = set()
-        while starts:
-            if (
-                (name := starts.pop()) in stages
-                and name not in seen
-                and not issubclass(models[name], JoinStage)
-            ):
-                seen.add(name)
-                starts += onward(name)
-        return seen
+    def reached(starts: Iterable[str]) -> set[str]:
+        return reach(unjoined.intersection(starts), lambda name: unjoined.intersection(onward(name)))
 
     def gives_parts(name: str) -> bool:
         # Parts of a split in a called pipeline return to the caller's next stage.
-        return models[name].splits or any(models[it].splits for it in reach([*onward(name)][-1:]))
+        return models[name].splits or any(models[it].splits for it in reached([callee(name)]))
 
     following = (
         f"{name.partition('.')[0]}.{option(stages[name], 'nextStage')}"
         for name in filter(gives_parts, stages)
     )
-    return reach(list(following))
+    return reached(following)

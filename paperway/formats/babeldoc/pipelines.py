@@ -6,9 +6,9 @@ from paperway.formats.babeldoc.constants import constant
 from paperway.formats.babeldoc.search_path import SearchPath
 from paperway.formats.babeldoc.stages import StageReader
 from paperway.formats.babeldoc.xml_pipeline import read_xml_pipeline
-from paperway.formats.options import VARIABLE
+from paperway.formats.credentials import VARIABLE
 from paperway.formats.outline import PipelineOutline
-from paperway.formats.properties import Entries, Entry, as_definition, grouped, taken
+from paperway.formats.properties import Entries, Entry, Values, as_definition, grouped, taken
 from paperway.formats.spelling import suggestion
 
 DEFAULT_THREADS = 5
@@ -25,7 +25,7 @@ class PipelineReader:
         blocks = self._blocks(entries, place) if entries is not None else {}
         if not blocks:
             return PipelineOutline(Definition(name, "", {}, place.file, {(): place.line}), [], "")
-        values = {("templates",): ("velocity", place), **self._processor(declared, blocks, place)}
+        values: Values = {("templates",): ("velocity", place), **self._processor(declared, blocks, place)}
         variables = {
             it
             for block in blocks.values()
@@ -33,7 +33,7 @@ class PipelineReader:
             for it in VARIABLE.findall(entry.value)
         }
         if variables:
-            values["env",] = (sorted(variables), place)  # type: ignore[assignment]
+            values["env",] = (sorted(variables), place)
         # What is left is a setting of ours, such as `namespaces.x`, or gets a warning.
         values |= {tuple(key.split(".", 1)): (it.value, it) for key, it in declared.items()}
         values = {
@@ -83,9 +83,7 @@ class PipelineReader:
             return {start.value: blocks[start.value], **blocks}
         return {}
 
-    def _processor(
-        self, declared: Entries, blocks: dict[str, Entries], place: Entry
-    ) -> dict[tuple[str, ...], tuple[str, Entry]]:
+    def _processor(self, declared: Entries, blocks: dict[str, Entries], place: Entry) -> Values:
         kind = taken(declared, "processor.type") or place._replace(value="sync")
         sizes = {key: taken(declared, key) for key in _LIMITS.values() if key}
         taken(declared, "processor.keepAlive")

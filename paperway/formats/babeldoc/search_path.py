@@ -15,7 +15,7 @@ from pathlib import Path
 
 from paperway.core.errors import Problem, UsageError
 from paperway.core.files import Files
-from paperway.formats.options import SECRET_KEY, VARIABLE
+from paperway.formats.credentials import SECRET_KEY, VARIABLE
 from paperway.formats.properties import Entries, read_properties
 
 # From the weakest to the strongest.

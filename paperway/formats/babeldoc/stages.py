@@ -12,14 +12,12 @@ from paperway.core.stage import Stage
 from paperway.formats.babeldoc import choices
 from paperway.formats.babeldoc.constants import VARIES, constant
 from paperway.formats.babeldoc.search_path import VARIABLES, SearchPath
+from paperway.formats.fields import alternatives, field_named, takes_templates
 from paperway.formats.kinds import find_stage
-from paperway.formats.options import alternatives, field_named, takes_templates
-from paperway.formats.properties import Entries, Entry, as_definition, taken
+from paperway.formats.properties import Entries, Entry, Values, as_definition, taken
 
 # Code, in which `$` and `#` have meanings of their own and a document's text must not land.
 _CODE = ("script", "transformationscript")
-
-Values = dict[tuple[str, ...], tuple[Any, Entry]]
 
 
 class StageReader:

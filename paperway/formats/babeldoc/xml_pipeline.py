@@ -7,9 +7,9 @@ from lxml import etree
 from paperway.core import xml
 from paperway.core.body import Body
 from paperway.core.errors import DocumentError, Problem
+from paperway.formats.outline import too_large
 from paperway.formats.properties import Entries, Entry
 from paperway.formats.spelling import suggestion
-from paperway.formats.yaml_tree import LARGEST_FILE
 
 _OPTION = ("option-name", "option-value", "option-desc", "sub-option")
 _CHILDREN = {
@@ -23,8 +23,7 @@ _CHILDREN = {
 
 
 def read_xml_pipeline(file: str, data: bytes, problems: list[Problem]) -> Entries | None:
-    if len(data) > LARGEST_FILE:
-        problems.append(Problem(file, 1, f"a definition may have at most {LARGEST_FILE:,} bytes"))
+    if too_large(file, data, problems):
         return None
     try:
         root = xml.parse(Body(data), None)
