@@ -14,6 +14,7 @@ from paperway.core.document import Document
 from paperway.core.errors import DocumentError
 from paperway.core.stage import Stage
 from paperway.stages.json import values
+from paperway.stages.xml.xpath import string_value
 
 _NUMBER = re.compile(r"(?:\+|(-))?(?=\.?\d)0*(\d*)(?:\.(\d*))?([eE][-+]?\d+)?", re.ASCII)
 _TRUTH = {"true": True, "1": True, "false": False, "0": False}
@@ -84,7 +85,7 @@ class _Converter:
                 else:
                     result[key] = [result[key], found]
             # Keys cannot keep the order of text and elements, so mixed content is also given whole.
-            text = str(element.xpath("string()")) if leaf or mixed else ""
+            text = string_value(element) if leaf or mixed else ""
         content = self._read(text, name, element) if leaf and name in self._typed else text
         if not result:
             return content
