@@ -26,6 +26,7 @@ class Escaped(str):
 class Block(str):
     """What a macro or a block wrote, with the pieces it was made of. Any operation on it gives plain data."""
 
+    __slots__ = ("pieces",)
     pieces: Sequence[Any]
 
 

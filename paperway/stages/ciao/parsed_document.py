@@ -17,6 +17,7 @@ _CONTAINERS = {dict, list}
 
 
 def read_json(source: Document) -> Any:
+    # Making text of the bytes first would take several times as long as decoding a small document.
     if source.size <= limits.WHOLE_TREE and source.encoding in (None, "utf-8"):
         try:
             return _DECODER.decode(source.body)

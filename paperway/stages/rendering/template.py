@@ -81,7 +81,7 @@ def _as_json(pieces: Sequence[Any]) -> Iterable[str]:
     while waiting:
         piece = waiting.pop()
         if type(piece) is Own:
-            quoted ^= re.sub(r"\\.", "", piece).count('"') % 2 == 1
+            quoted ^= (re.sub(r"\\.", "", piece) if "\\" in piece else piece).count('"') % 2 == 1
             yield piece
         elif type(piece) is Block and not quoted:
             waiting += reversed(piece.pieces)

@@ -15,7 +15,7 @@ from jinja2.utils import Namespace
 
 from paperway.core.templates.arithmetic import COMPARISONS, EXACT, calculate, number, parsed, truth
 from paperway.core.templates.script import Block, Escaped
-from paperway.core.templates.values import as_json, as_text, fault, replaced, shown, within_limit
+from paperway.core.templates.values import LONGEST, as_json, as_text, fault, replaced, shown, within_limit
 
 Function = Callable[..., Any]
 
@@ -41,13 +41,20 @@ def concatenate(values: Iterable[Any]) -> str:
 
 def block(values: Iterable[Any]) -> Block:
     pieces: list[Any] = []
+    texts, length = [], 0
     for value in values:
-        if type(value) is Block:
+        if isinstance(value, str):
+            text = value
+        else:
+            text = str(value) if type(value) is int else as_text(value := as_json(value))
+        texts.append(text)
+        if (length := length + len(text)) > LONGEST:
+            within_limit(length)
+        if type(value) is not Block:
+            pieces.append(value)
+        elif text:
             pieces += value.pieces
-        elif (piece := value if isinstance(value, str) else as_json(value)) != "":
-            pieces.append(piece)
-        within_limit(len(pieces))
-    made = Block(concatenate(pieces))
+    made = Block("".join(texts))
     made.pieces = pieces
     return made
 

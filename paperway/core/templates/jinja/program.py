@@ -170,6 +170,8 @@ def _pieces(output: Iterator[Any], kept: tuple[type, ...] = ()) -> list[Any]:
     for piece in output:
         if type(piece) is Own or type(piece) is str or type(piece) in kept:
             length += len(piece)
+        elif type(piece) is int:
+            length += len(str(piece))
         else:
             length += len(as_text(piece := as_json(piece)))
         pieces.append(piece)
