@@ -23,6 +23,9 @@ TYPES = {
     "socket": "paperway.feeders.tcp:SocketScanner",
 }
 
+# Protocols that people take for types, each with the feeder that speaks it.
+_PROTOCOLS = {"sftp": "ftp", "ftps": "ftp", "imap": "mailbox", "pop3": "mailbox", "stomp": "jms"}
+
 
 def feeder_model(type_name: str) -> type[Feeder] | None:
     """The model for a short name, or for a class name as in Babeldoc's guide, with or without its package."""
@@ -41,7 +44,11 @@ def load_feeders(project: Project) -> dict[str, Feeder]:
     for name, definition in project.feeders.items():
         model = feeder_model(definition.type)
         if model is None:
-            hint = suggestion(definition.type.lower(), TYPES)
+            typed = definition.type.lower()
+            if typed in _PROTOCOLS:
+                hint = f'Write "type: {_PROTOCOLS[typed]}": the resource that it names decides the protocol.'
+            else:
+                hint = suggestion(typed, TYPES)
             problems.append(
                 problem_at(definition, ("type",), f'there is no feeder type "{definition.type}". {hint}')
             )

@@ -249,6 +249,14 @@ def test_a_server_that_cannot_prove_who_it_is_gets_nothing(embedded, system, cha
 
 
 @only("sftp")
+def test_the_host_key_that_a_refusal_shows_can_be_pasted(embedded, system):
+    system.changes = {"hostKey": None, "knownHostsFile": "absent"}
+    writing(embedded, system)
+    (ticket,) = send(embedded, {"a.txt": b"a"})
+    assert ticket["error"].endswith(f"set hostKey: {system.server.resource['hostKey']}")
+
+
+@only("sftp")
 def test_sftp_takes_a_private_key_and_a_known_hosts_file(embedded, system):
     server = system.server
     key = embedded.write("keys/id", server.client_key.export_private_key("pkcs8-pem", "open sesame"))

@@ -28,6 +28,7 @@ def test_the_guides_class_names_are_taken(name):
     ("lines", "line", "words"),
     [
         (("type: directry", "pipeline: orders"), 2, 'Did you mean "directory"'),
+        (("type: SFTP", "pipeline: orders"), 2, 'Write "type: ftp": the resource'),
         (("type: s3", "pipeline: order", "url: s3://a"), 3, 'Did you mean "orders"'),
         (FOLDER, 1, "doneDirectory or delete"),
         ((*FOLDER, "doneDirectory: ./in/"), 1, "another folder"),

@@ -24,6 +24,8 @@ T = TypeVar("T")
 
 # asyncssh sends a block as many requests at once. Each must arrive within the resource's time-out.
 _BLOCK = 2 * limits.MIB
+# Truncating would empty the file under an earlier attempt that is about to publish it.
+_WRITING = FXF_WRITE | FXF_CREAT
 _LOST = (asyncssh.SFTPConnectionLost, asyncssh.SFTPNoConnection, asyncssh.SFTPBadMessage)
 _FULL = (asyncssh.SFTPNoSpaceOnFilesystem, asyncssh.SFTPQuotaExceeded)
 # Unlike asyncssh's first choice, these run in OpenSSL alone, several times as fast.
@@ -47,7 +49,11 @@ class Sftp(Session):
 
         class Client(asyncssh.SSHClient):
             def validate_host_public_key(self, host: str, addr: str, port: int, key: asyncssh.SSHKey) -> bool:
-                session._offered = f" It offered {key.get_algorithm()} {key.get_fingerprint()}."
+                whole = key.export_public_key().decode().strip()
+                session._offered = (
+                    f" It offered {key.get_algorithm()} {key.get_fingerprint()}."
+                    f" If the server's owner confirms that fingerprint, set hostKey: {whole}"
+                )
                 return False
 
         try:
@@ -95,10 +101,8 @@ class Sftp(Session):
         try:
             return self._loop.run_until_complete(timed())
         except asyncssh.HostKeyNotVerifiable:
-            advice = "Check the key with the server's owner, and give it as hostKey."
-            raise endpoint.misconfigured(
-                f"{place}: its host key is not known.{self._offered} {advice}"
-            ) from None
+            advice = self._offered or " Ask the server's owner for it, and give it as hostKey."
+            raise endpoint.misconfigured(f"{place}: its host key is not known.{advice}") from None
         except (asyncssh.PermissionDenied, asyncssh.KeyExchangeFailed, UnicodeError) as error:
             raise Refused(secrets.mask(f"{place}: {error}")) from None
         except (asyncssh.Error, OSError) as error:
@@ -159,15 +163,27 @@ class Sftp(Session):
 
     def write(self, path: str, body: Body) -> None:
         what, offset = f"cannot write {path}", 0
-        # Truncating would empty the file under an earlier attempt that is about to publish it.
-        with body.open() as stream, self._opened(path, FXF_WRITE | FXF_CREAT, what) as file:
+        if body.size <= _BLOCK:
+            self._wait(self._write_whole(path, body.read(), what), what)
+            return
+        with body.open() as stream, self._opened(path, _WRITING, what) as file:
             while block := stream.read(_BLOCK):
-                try:
-                    self._wait(file.write(block, offset), what)
-                except Refused as refusal:
-                    # OpenSSH reports a full disk only as "Failure".
-                    raise PassingFault(str(refusal)) from None
+                self._wait(self._write_at(file, block, offset, what), what)
                 offset += len(block)
+
+    async def _write_whole(self, path: str, data: bytes, what: str) -> None:
+        """Starting the event loop costs about as much as a request, so three requests share one start."""
+        file = await self._sftp.open(path, _WRITING, encoding=None)
+        await self._write_at(file, data, 0, what)
+        await file.close()
+
+    async def _write_at(self, file: Any, data: bytes, offset: int, what: str) -> None:
+        try:
+            await file.write(data, offset)
+        except asyncssh.SFTPError as error:
+            # OpenSSH reports a full disk only as "Failure".
+            self.spoiled = True
+            raise endpoint.broken(f"{self._server.address}: {what}", error) from None
 
     def rename(self, path: str, target: str) -> None:
         self._wait(self._sftp.rename(path, target), f"cannot rename {path} to {target}")
