@@ -144,6 +144,9 @@ def _word(kind: Any) -> str:
             if issubclass(origin, Mapping)
             else f"list of {_kind(arguments[0])}"
         )
+    if isinstance(kind, type) and issubclass(kind, Template):
+        # A stage's own kind of template, such as a mail address, goes by the nearest that has a word.
+        return next(_WORDS[it] for it in kind.__mro__ if it in _WORDS)
     return "options, below" if _is_model(kind) else _WORDS.get(kind, "text")
 
 
