@@ -15,7 +15,9 @@ stages:
     numbers: [Price]
   shape:
     type: JsonTransform
-    jq: '.row | {sku: .SKU, name: .Name, price: (.Price // error("the row has no price"))}'
+    jq: |
+      def needed($what): if . == null or . == "" then error("the row has no \($what)") else . end;
+      .row | {sku: (.SKU | needed("SKU")), name: .Name, price: (.Price | needed("price"))}
   post:
     type: HttpClient
     resourceName: shop

@@ -14,3 +14,10 @@ cases:
       - name: out/prices.xlsx.json
         contains: '"error":"no such article","label":"0072"'
         attributes: {parts_done: 2, parts_failed: 1}
+
+  a row without its SKU is not posted:
+    pipeline: prices.json
+    input: <row><SKU/><Name>Brass hinge</Name><Price>4.2</Price></row>
+    error: {stage: shape, contains: the row has no SKU}
+    outputs:
+      - count: 0
