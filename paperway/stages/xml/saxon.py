@@ -23,7 +23,7 @@ class SaxonProgram:
     def __init__(self, language: str, sources: Sources, surround: str = "") -> None:
         """`surround` is a program to run instead, in which `MAIN` is the address of the main source."""
         require("saxonche", "saxon")
-        self._sources = sources
+        self.language, self._sources = language, sources
         program = self._joined(sources.main)
         if surround:
             program = surround.replace("MAIN", _address(sources.main, text.encode(program, "utf-8")))
