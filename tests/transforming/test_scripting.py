@@ -96,3 +96,24 @@ def test_python_does_not_get_the_workers_variables(monkeypatch):
         "python", "import os; document.put('p', os.environ.get('ERP_PASSWORD'))", memoryLimit="99MiB"
     )
     assert run(stage).attributes == {"p": None}
+
+
+def test_a_failed_document_does_not_have_the_script_compiled_again(monkeypatch):
+    stage = script(
+        "javascript", "last = typeof last; if (document.get('bad')) throw 1; document.setBytes(last)"
+    )
+    run(stage)
+    monkeypatch.delattr("quickjs.Context")
+    with pytest.raises(DocumentError, match="script: 1"):
+        run(stage, bad=True)
+    assert run(stage).text == "undefined"
+
+
+def test_python_rewrites_large_documents_within_a_small_limit():
+    stage = script("python", "document.setBytes(document.toString().upper())", memoryLimit="16MiB")
+    assert [run(stage, it * 300_000).text == it.upper() * 300_000 for it in "aü"] == [True, True]
+
+
+def test_python_text_that_cannot_be_stored_is_named():
+    with pytest.raises(DocumentError, match="D800"):
+        run(script("python", "document.setBytes(chr(0xD800))"))

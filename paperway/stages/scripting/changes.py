@@ -16,6 +16,8 @@ class Changes(msgspec.Struct):
     attachments: dict[str, bytes] = {}
     body: bytes | None = None
     text: str | None = None
+    encoding: str | None = None
+    """Given if `body` was set as text, and is encoded already."""
     media_type: str | None = None
     notes: list[str] = []
 
@@ -29,6 +31,8 @@ class Changes(msgspec.Struct):
             result = result.replace(attributes=kept, attachments=document.attachments | added)
         if self.text is not None:
             result = result.replace(text=self.text)
+        elif self.encoding:
+            result = result.replace(body=self.body, encoding=self.encoding)
         elif self.body is not None:
             new = _known(self.body, document) or document.replace(body=self.body)
             result = Document(

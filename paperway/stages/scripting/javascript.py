@@ -52,8 +52,8 @@ class JavaScript:
                 self._wanted.add(answer.missing)
         if answer.error is None:
             return answer
-        self._start()
         if answer.error in ("InternalError: out of memory", "null"):
+            self._start()
             raise past("memoryLimit")
         raise failure(self._place(answer.stack), answer.error)
 

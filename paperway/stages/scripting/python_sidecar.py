@@ -9,10 +9,13 @@ from typing import Any
 
 import psutil
 
-from paperway.core import text
+from paperway.core import limits, text
 from paperway.core.attributes import checked
 from paperway.core.errors import DocumentError
 from paperway.stages.scripting.changes import Changes, failure, past
+
+_LARGE = 256 * limits.KIB
+_MOST_HELD = 32 * limits.MIB
 
 
 class ScriptDocument:
@@ -25,6 +28,7 @@ class ScriptDocument:
         attached: dict[str, bytes],
     ) -> None:
         self._body, self._media_type, self._encoding = body, media_type, encoding
+        self._text: str | None = None
         self._attributes, self._attached = attributes, attached
         self.changes = Changes()
 
@@ -43,14 +47,17 @@ class ScriptDocument:
         return dict(self._attributes)
 
     def getBytes(self) -> bytes:
-        return self._body if self.changes.text is None else text.encode(self.changes.text, "utf-8")
+        return self._body
 
     def setBytes(self, value: bytes | str) -> None:
+        changes = self.changes
         if isinstance(value, str):
-            self.changes.body, self.changes.text = None, value
+            # Encoded here, the text crosses to the worker without being decoded and encoded again.
+            self._body = changes.body = text.encode(value, "utf-8")
+            self._text, changes.encoding = value, "utf-8"
         elif isinstance(value, bytes | bytearray):
-            self._body = bytes(value)
-            self.changes.body, self.changes.text = self._body, None
+            self._body = changes.body = bytes(value)
+            self._text = changes.encoding = None
         else:
             raise TypeError(f"setBytes takes bytes or text, not {type(value).__name__}")
 
@@ -61,7 +68,7 @@ class ScriptDocument:
         self.changes.media_type = str(media_type)
 
     def toString(self) -> str:
-        return text.decode(self._body, self._encoding) if self.changes.text is None else self.changes.text
+        return text.decode(self._body, self._encoding) if self._text is None else self._text
 
     __str__ = toString
 
@@ -74,12 +81,24 @@ def _limit(memory: int) -> None:
         resource.setrlimit(resource.RLIMIT_AS, (most, most))
 
 
+@cache
+def _hold(size: int) -> list[bytes]:
+    """Keep this much of Python's memory for small objects from one large document to the next.
+
+    Python unmaps a 1 MiB arena once it is empty, and mapping it again costs a page fault for every 4 KiB.
+    One object left in each prevents that.
+    """
+    return [bytes(400) for _ in range(size // 448)][::1000]
+
+
 def prepare(name: str, source: str, memory: int) -> Callable[..., Changes]:
     code = compile(source, name, "exec")
     _limit(memory)
 
     def run(*given: Any) -> Changes:
         document = ScriptDocument(*given)
+        if len(document.getBytes()) > _LARGE:
+            _hold(min(memory // 16, _MOST_HELD))
         changes = document.changes
 
         def note(*values: object, **options: object) -> None:

@@ -24,9 +24,14 @@ MEMORY = 3 * 1024 * limits.MIB
 # Starting and compiling, which a document's own time limit does not count.
 _PREPARING = 120.0
 
-# A process that has prepared this many jobs is replaced, so that old revisions do not pile up in it.
-_JOBS = 100
+# A process that has prepared this many jobs is replaced when another is needed, so that old revisions do
+# not pile up in it.
+_JOBS = 500
 
+# glibc keeps this much for the next document. Memory that is handed back each time costs a page fault for
+# every 4 KiB when it is used again.
+_KEPT = str(32 * limits.MIB)
+_ENVIRONMENT = {"LANG": "C.UTF-8", "MALLOC_MMAP_THRESHOLD_": _KEPT, "MALLOC_TRIM_THRESHOLD_": _KEPT}
 _VARIABLES = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "JAVA_HOME", "TMPDIR", "TZ")
 
 
@@ -45,7 +50,7 @@ class Job:
             raise ValueError(str(error)) from None
 
     def call(self, arguments: Sequence[Any] | None, seconds: float) -> Any:
-        process = _take(self._kind)
+        process = _take(self._kind, self._key)
         try:
             fault, result = None, None
             if self._key not in process.prepared:
@@ -78,7 +83,7 @@ class _Process:
             stderr=subprocess.DEVNULL,
             pipesize=256 * limits.KIB,
             cwd="/",
-            env={"LANG": "C.UTF-8"} | {name: os.environ[name] for name in _VARIABLES if name in os.environ},
+            env=_ENVIRONMENT | {name: os.environ[name] for name in _VARIABLES if name in os.environ},
             # Ctrl-C is for the worker, which first finishes its documents.
             start_new_session=True,
         )
@@ -119,13 +124,13 @@ class _Process:
 _idle: defaultdict[tuple[str, int], list[_Process]] = defaultdict(list)
 
 
-def _take(kind: tuple[str, int]) -> _Process:
+def _take(kind: tuple[str, int], key: str) -> _Process:
     while True:
         try:
             process = _idle[kind].pop()
         except IndexError:
             return _Process(*kind)
-        if len(process.prepared) < _JOBS and process.popen.poll() is None:
+        if (key in process.prepared or len(process.prepared) < _JOBS) and process.popen.poll() is None:
             return process
         process.end()
 
