@@ -15,6 +15,7 @@ import msgspec
 from lxml import etree
 
 from benchmarks.stages.case import Case
+from benchmarks.stages.converting import same_bytes
 from benchmarks.workloads import orders
 from paperway.connectors.sql.resource import SqlResource
 from paperway.core.context import Context
@@ -124,10 +125,6 @@ def row(key: str) -> dict[str, Any]:
     return dict(zip(("floor", "name"), database()[0].execute(f"{QUERY}?", [key]).fetchone(), strict=True))
 
 
-def same_body(ours: list[Document], theirs: bytes) -> bool:
-    return ours[0].body == theirs
-
-
 def long_order(count: int) -> bytes:
     return re.sub("<line>.*?</line>", lambda it: it[0] * count, next(orders.each("P", 1)), count=1).encode()
 
@@ -195,14 +192,20 @@ CASES = [
         call=on_record,
     ),
     Case(
-        IncludeJson, "msgspec", parsed, included, same_body, {"resourcePaths": "i.json"}, {"i.json": INCLUDED}
+        IncludeJson,
+        "msgspec",
+        parsed,
+        included,
+        same_bytes,
+        {"resourcePaths": "i.json"},
+        {"i.json": INCLUDED},
     ),
     Case(
         LookupJson,
         "msgspec",
         parsed,
         lambda data: looked_up(data, lambda key: msgspec.json.decode(WARDS[key])),
-        same_body,
+        same_bytes,
         {"resourcePath": "wards", "resourceNameSelector": "ward", **STAYS},
         {f"wards/{name}.json": it for name, it in WARDS.items()},
     ),
@@ -211,7 +214,7 @@ CASES = [
         "sqlite3",
         parsed,
         lambda data: looked_up(data, row),
-        same_body,
+        same_bytes,
         {"resourceName": "db", "sqlQuery": f"{QUERY}:?id", "idSelector": "ward", **STAYS},
         large=10_000,
         call=lambda stage, data: stage.process_all([Document(data)], [database()[1]])[0],

@@ -10,7 +10,7 @@ from paperway.core.context import Context
 from paperway.core.document import Document
 from paperway.core.stage import Stage
 from paperway.core.templates import Template
-from paperway.stages.flow.zip_archive import write_zip
+from paperway.stages.flow.zip_archive import write_single
 
 
 class Compression(Stage):
@@ -31,7 +31,7 @@ class Compression(Stage):
             body = text.recode(body, document.media_type, document.encoding, self.encoding)
         if self.compress_type == "zip":
             name = self.entry_name.render(document, context) if self.entry_name else None
-            write_zip(spool, [(name or media_types.file_name(document), body)])
+            write_single(spool, name or media_types.file_name(document), body)
         else:
             # With no name and no time, the same document always gives the same bytes.
             with body.open() as source, gzip.GzipFile("", "wb", 6, cast(Any, spool), mtime=0) as target:

@@ -1,7 +1,6 @@
 """The documents inside a zip or gzip archive."""
 
 import gzip
-import posixpath
 import re
 import zipfile
 import zlib
@@ -27,7 +26,8 @@ ALWAYS_ALLOWED = 64 * limits.MIB
 DEEPEST = 5
 # An entry costs a ticket however small it is, so each counts as at least this many bytes.
 _LEAST_ENTRY = limits.KIB
-_ZIP, _GZIP = b"PK", b"\x1f\x8b"
+_GZIP = b"\x1f\x8b"
+_PACKED = (b"PK", _GZIP)
 
 
 class ZipArchiveWriter(Stage):
@@ -63,13 +63,18 @@ class ZipArchiveWriter(Stage):
             source = str(document.attributes.get("file_name", ""))
             for path, entry in files:
                 with archive.open(entry) as stream:
-                    body, head = _unpacked(stream, lambda: allowed)
-                name = posixpath.basename(path)
-                share = (allowed - total) * max(entry.file_size, _LEAST_ENTRY) // total
-                attributes = {"file_name": name, "entry_path": path, "archive_name": source}
-                yield Document(
-                    body, media_types.guess(name), None, attributes | _nested(document, head, share)
-                )
+                    if entry.file_size < limits.SMALL_BODY:
+                        # Without a size, a read would expand all that a lying entry holds.
+                        data = stream.read(entry.file_size + 1)
+                        body, head = Body(data), data[:2]
+                    else:
+                        body, head = _unpacked(stream, lambda: allowed)
+                name = path.rpartition("/")[2]
+                attributes: Attributes = {"file_name": name, "entry_path": path, "archive_name": source}
+                if head in _PACKED:
+                    share = (allowed - total) * max(entry.file_size, _LEAST_ENTRY) // total
+                    attributes |= _nested(document, share)
+                yield Document(body, media_types.guess(name), None, attributes)
 
     def _allowance(self, document: Document) -> int:
         """How far this archive may expand. One inside another has only its share of the outer one's limit."""
@@ -104,7 +109,7 @@ class Decompression(ZipArchiveWriter):
                 body, head = _unpacked(
                     unpacked, lambda: min(allowed, max(ALWAYS_ALLOWED, self.max_ratio * packed.count))
                 )
-        attributes = document.attributes | _nested(document, head, allowed - body.size)
+        attributes = document.attributes | (_nested(document, allowed - body.size) if head in _PACKED else {})
         if name := str(attributes.get("file_name", "")):
             attributes["file_name"] = name = re.sub(r"(?i)(?<=.)\.(gz|gzip)$", "", name)
         result = Document(body, media_types.guess(name), document.encoding, attributes, document.attachments)
@@ -132,9 +137,7 @@ def _unpacked(stream: IO[bytes] | BufferedIOBase, allowed: Callable[[], int]) ->
     return spool.finish(), head
 
 
-def _nested(archive: Document, head: bytes, allowance: int) -> Attributes:
-    if head not in (_ZIP, _GZIP):
-        return {}
+def _nested(archive: Document, allowance: int) -> Attributes:
     return {
         "archive_allowance": allowance,
         "archive_depth": int(archive.attributes.get("archive_depth", 0)) + 1,

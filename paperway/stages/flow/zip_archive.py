@@ -15,6 +15,7 @@ from paperway.core.body import Body, Spool
 
 _FORBIDDEN = re.compile(r'[\x00-\x1f\x7f:*?"<>|]')
 _LONGEST_PART = 200
+_SAFE = re.compile(r"(?:[\w .-]{0,99}\w/){0,9}[\w .-]{0,99}\w", re.ASCII)
 
 
 def write_zip(spool: Spool, entries: Iterable[tuple[str, Body]]) -> None:
@@ -22,15 +23,27 @@ def write_zip(spool: Spool, entries: Iterable[tuple[str, Body]]) -> None:
     with closing(_Directory()) as directory, zipfile.ZipFile(cast(Any, spool), "w") as archive:
         archive.filelist = archive.NameToInfo = cast(Any, directory)
         for name, body in entries:
-            # The date stays at zip's earliest, so that the same parts always give the same bytes.
-            entry = zipfile.ZipInfo(directory.unique(safe_name(name)))
-            entry.compress_type, entry.file_size = zipfile.ZIP_DEFLATED, body.size
-            entry.external_attr = 0o100644 << 16
-            with body.open() as source, archive.open(entry, "w") as target:
-                shutil.copyfileobj(source, target)
+            _add(archive, directory.unique(safe_name(name)), body)
+
+
+def write_single(spool: Spool, name: str, body: Body) -> None:
+    """The same for one entry, which needs no database for its directory."""
+    with zipfile.ZipFile(cast(Any, spool), "w") as archive:
+        _add(archive, safe_name(name), body)
+
+
+def _add(archive: zipfile.ZipFile, name: str, body: Body) -> None:
+    # The date stays at zip's earliest, so that the same parts always give the same bytes.
+    entry = zipfile.ZipInfo(name)
+    entry.compress_type, entry.file_size = zipfile.ZIP_DEFLATED, body.size
+    entry.external_attr = 0o100644 << 16
+    with body.open() as source, archive.open(entry, "w") as target:
+        shutil.copyfileobj(source, target)
 
 
 def safe_name(name: str) -> str:
+    if _SAFE.fullmatch(name):
+        return name
     # Windows drops trailing dots and spaces, so ".. " climbs too.
     parts = (part.rstrip(". ") for part in re.split(r"[/\\]", _FORBIDDEN.sub("_", name)))
     kept = [part.encode()[-_LONGEST_PART:].decode(errors="ignore") for part in parts if part]

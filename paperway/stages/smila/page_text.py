@@ -52,7 +52,8 @@ class PageText:
 
     def __init__(self, removed: Collection[str], wanted: Collection[str]) -> None:
         self._removed = removed
-        self._special = {*removed, "meta", "pre", *(it[4:] for it in wanted if it.startswith("tag:"))}
+        self._collected = {it[4:] for it in wanted if it.startswith("tag:")}
+        self._special = {*removed, "meta", "pre", *self._collected}
         self._found: Mapping[str, list[str]] = {}
         self._pieces: list[str] = []
         self.data = self._pieces.append
@@ -73,24 +74,24 @@ class PageText:
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
         if tag in _GAPS:
-            self.data(_GAPS[tag])
+            self._pieces.append(_GAPS[tag])
         if tag in self._special:
             self._starts.append(len(self._pieces))
-            name = attributes.get("name") or attributes.get("property") or ""
             if tag == "meta" and "content" in attributes:
+                name = attributes.get("name") or attributes.get("property") or ""
                 self._found.get(f"meta:{name.strip().lower()}", []).append(attributes["content"])
 
     def end(self, tag: str) -> None:
         if tag in self._special:
             start = self._starts.pop()
-            if f"tag:{tag}" in self._found:
+            if tag in self._collected:
                 self._found[f"tag:{tag}"].append(self._folded(self._pieces[start:]))
             if tag in self._removed:
                 del self._pieces[start:]
             elif tag == "pre":
                 self._pieces[start:] = [self._set_aside("".join(self._pieces[start:]))]
         if tag in _GAPS:
-            self.data(_GAPS[tag])
+            self._pieces.append(_GAPS[tag])
 
     def close(self) -> None:
         """The parser asks for this."""
@@ -108,5 +109,6 @@ class PageText:
         joined = "".join(pieces)
         for space in "\t\n\r\f":
             joined = joined.replace(space, " ")
-        lines = [it.strip(" ") for it in _SPACES.sub(" ", joined).split(_EDGE) if it]
+        joined = _SPACES.sub(" ", joined).strip(" ").replace(f" {_EDGE}", _EDGE).replace(f"{_EDGE} ", _EDGE)
+        lines = joined.split(_EDGE)
         return "\n".join(filter(None, map(self._restored, lines) if self._blocks else lines))

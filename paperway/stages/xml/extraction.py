@@ -11,7 +11,7 @@ from pydantic import Field
 from paperway.core.attributes import Attributes
 from paperway.core.errors import DocumentError
 from paperway.core.stage import Stage
-from paperway.stages.xml.xpath import XPath
+from paperway.stages.xml.xpath import XPath, string_value
 
 
 class ExtractingStage(Stage):
@@ -86,4 +86,4 @@ def text_of(node: Any) -> str:
         return node
     if type(node) is tuple:  # A namespace node: its prefix and its name.
         return str(node[1])
-    return str(node.xpath("string()")) if len(node) else node.text or ""
+    return string_value(node) if len(node) else node.text or ""

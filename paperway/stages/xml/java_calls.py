@@ -7,6 +7,7 @@ from typing import Any
 from lxml import etree
 
 from paperway.core.templates.values import as_text
+from paperway.stages.xml.xpath import string_value
 
 _GENERAL = ("http://xml.apache.org/xalan/java", "http://xml.apache.org/xslt/java")
 _CALL = re.compile(r"""'[^']*'|"[^"]*"|(?<![\w.-])([\w.-]+):([\w.$-]+)\s*\(""")
@@ -54,5 +55,5 @@ class AttributeReader:
 
     def _get(self, context: object, document: object, name: Any) -> str:
         if isinstance(name, list):
-            name = "".join(it if isinstance(it, str) else it.xpath("string()") for it in name[:1])
+            name = "".join(it if isinstance(it, str) else string_value(it) for it in name[:1])
         return as_text(self.attributes.get(name))

@@ -1,7 +1,7 @@
 """An option that holds an XPath expression."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from lxml import etree
@@ -16,6 +16,9 @@ _FUNCTIONS = """last position count id local-name namespace-uri name string conc
 substring-before substring-after substring string-length normalize-space translate boolean not true false
 lang number sum floor ceiling round node text comment processing-instruction"""
 _REGEXP = "http://exslt.org/regular-expressions"
+
+string_value: Callable[[etree._Element], str] = etree.XPath("string()", regexp=False, smart_strings=False)
+"""All the text in an element. `element.xpath` would compile the expression for each call."""
 
 
 class XPath:
