@@ -19,7 +19,6 @@ _TEMPLATE = '''"""The first schema. Written by `python -m devtools.initial_migra
 
 import sqlalchemy as sa
 from alembic import op
-from sqlalchemy.dialects import postgresql
 
 revision = "1"
 down_revision = None
@@ -43,6 +42,7 @@ def _render(kind: str, item: object, _: object) -> str | bool:
 def main() -> None:
     if schema.VERSION != "1":
         sys.exit("The schema has later versions, so the first must stay as it is.")
+    schema.complete_indexes()
     with sa.create_engine("sqlite://").connect() as empty:
         changes = produce_migrations(MigrationContext.configure(empty), schema.metadata).upgrade_ops
     assert changes

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import msgspec
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import JSONB
 
 from paperway.core.errors import Outage
 from paperway.journal import writing
@@ -37,6 +36,8 @@ def _statements(database: Database) -> SimpleNamespace:
     """The new rows are one JSON text. Sent one by one, they would cost more than their tickets."""
     rows = sa.bindparam("rows", type_=sa.Text)
     if database.postgres:
+        from sqlalchemy.dialects.postgresql import JSONB
+
         row = sa.func.jsonb_array_elements(sa.cast(rows, JSONB)).table_valued("value").c.value
         cells: list[sa.ColumnElement[Any]] = [row.op("->>")(sa.literal_column(str(at))) for at in range(3)]
     else:

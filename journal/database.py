@@ -5,14 +5,17 @@ import random
 import time
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.dialects import sqlite
 
 from paperway.core import clock, secrets
 from paperway.core.errors import Outage
+
+if TYPE_CHECKING:
+    from sqlalchemy.dialects import postgresql
 
 T = TypeVar("T")
 Row = sa.Row[*tuple[Any, ...]]
@@ -159,9 +162,13 @@ class Database:
                     raise Outage(f"the journal is unavailable: {cause}") from None
                 time.sleep(random.uniform(0, 0.02 * attempt))
 
-    def insert(self, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
+    def insert(self, table: sa.Table) -> "postgresql.Insert | sqlite.Insert":
         """An INSERT that takes ON CONFLICT."""
-        return postgresql.insert(table) if self.postgres else sqlite.insert(table)
+        if not self.postgres:
+            return sqlite.insert(table)
+        from sqlalchemy.dialects import postgresql
+
+        return postgresql.insert(table)
 
     def among(self, column: sa.ColumnElement[Any], values: Values) -> sa.ColumnElement[bool]:
         """IN, with any number of values in one parameter."""
@@ -169,18 +176,18 @@ class Database:
             return column.in_(sa.select(sa.func.json_each(_listed(values)).table_valued("value")))
         if isinstance(column.type, sa.Integer):
             return column == sa.any_(self.integers(values))
-        return column == sa.any_(_listed(values, postgresql.ARRAY(sa.Text)))
+        return column == sa.any_(_listed(values, sa.ARRAY(sa.Text)))
 
     def texts(self, values: Values) -> sa.ColumnElement[str]:
         """A column to select these values from."""
         if self.postgres:
-            array = _listed(values, postgresql.ARRAY(sa.Text))
+            array = _listed(values, sa.ARRAY(sa.Text))
             return sa.func.unnest(array).table_valued("value").render_derived().c.value
         return sa.func.json_each(_listed(values)).table_valued("value").c.value
 
     def integers(self, values: Values, kind: Any = sa.BigInteger) -> sa.ColumnElement[Any]:
         """A Postgres array."""
-        return sa.cast(_listed(values), postgresql.ARRAY(kind))
+        return sa.cast(_listed(values), sa.ARRAY(kind))
 
     def columns_of(self, rows: Sequence[tuple[int | None, ...]]) -> Sequence[sa.ColumnElement[Any]]:
         """Columns to select many rows of integers from, in one statement."""

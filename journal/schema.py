@@ -4,6 +4,7 @@ Times are seconds since the epoch, on the database's clock. A change here needs 
 """
 
 from sqlalchemy import (
+    ARRAY,
     DDL,
     JSON,
     BigInteger,
@@ -21,7 +22,6 @@ from sqlalchemy import (
     false,
     text,
 )
-from sqlalchemy.dialects.postgresql import ARRAY
 
 VERSION = "1"
 
@@ -33,7 +33,16 @@ Bytewise = Text().with_variant(Text(collation="C"), "postgresql")
 
 
 def _partial(name: str, *columns: str, where: str) -> Index:
-    return Index(name, *columns, sqlite_where=text(where), postgresql_where=text(where))
+    return Index(name, *columns, sqlite_where=text(where))
+
+
+@event.listens_for(metadata, "before_create")
+def complete_indexes(*_: object, **__: object) -> None:
+    """Naming an option of Postgres imports its dialect, which an embedded command has no time for."""
+    for table in metadata.tables.values():
+        for index in table.indexes:
+            if (where := index.dialect_options["sqlite"]["where"]) is not None:
+                index.dialect_options["postgresql"]["where"] = where
 
 
 # A query can use a partial index only if it spells out the index's condition.

@@ -1,7 +1,6 @@
 """The state that users see. A row says only `queued`; its batch says running, or blocked and on what."""
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import JSONB
 
 from paperway.core.ticket import BLOCKED, CANCELLED, FAILED, QUEUED, RUNNING
 from paperway.journal import waits
@@ -21,6 +20,8 @@ def _unserved(database: Database) -> sa.ColumnElement[bool]:
     """Never in embedded mode, where the next command serves every queue."""
     if not database.postgres:
         return sa.false()
+    from sqlalchemy.dialects.postgresql import JSONB
+
     serves = workers.c.queues.is_(None) | sa.cast(workers.c.queues, JSONB).has_key(batches.c.queue)
     return ~sa.exists().where(workers.c.expires > database.now, serves).correlate(batches)
 

@@ -2,7 +2,6 @@
 
 import sqlalchemy as sa
 from alembic import op
-from sqlalchemy.dialects import postgresql
 
 revision = "1"
 down_revision = None
@@ -246,7 +245,7 @@ def upgrade() -> None:
         sa.Column("revision", sa.Text(), nullable=False),
         sa.Column("format", sa.Integer(), nullable=False),
         sa.Column("entries", sa.LargeBinary(), nullable=False),
-        sa.Column("terms", postgresql.ARRAY(sa.Integer()).with_variant(sa.Text(), "sqlite"), nullable=True),
+        sa.Column("terms", sa.ARRAY(sa.Integer()).with_variant(sa.Text(), "sqlite"), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index(
