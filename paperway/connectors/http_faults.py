@@ -6,6 +6,7 @@ from email.utils import mktime_tz, parsedate_tz
 
 import httpx
 
+from paperway.connectors import webhooks
 from paperway.core import limits, secrets
 from paperway.core.document import Document
 from paperway.core.errors import DocumentError, PassingFault
@@ -20,7 +21,20 @@ _UNSENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.Pr
 
 def shown(url: httpx.URL) -> str:
     """A URL without the parts that may hold a secret."""
-    return secrets.mask(f"{url.scheme}://{url.netloc.decode()}{url.raw_path.decode().partition('?')[0]}")
+    # Masked before it is cut, since the secret may be the whole URL.
+    return _masked(_address(url), url).partition("?")[0]
+
+
+def _address(url: httpx.URL) -> str:
+    return f"{url.scheme}://{url.netloc.decode()}{url.raw_path.decode()}"
+
+
+def _masked(text: str, url: httpx.URL) -> str:
+    text = secrets.mask(text)
+    # These are not remembered, because each document may have its own.
+    for key in webhooks.keys(_address(url)):
+        text = text.replace(key, secrets.MASK)
+    return text
 
 
 def media_type(response: httpx.Response) -> str:
@@ -64,7 +78,7 @@ def refused(response: httpx.Response, advice: str = "") -> DocumentError:
 
 def as_evidence(answer: bytes, response: httpx.Response) -> Document:
     # Servers quote the credentials that they refuse.
-    masked = secrets.mask(answer.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+    masked = _masked(answer.decode(errors="surrogateescape"), response.url).encode(errors="surrogateescape")
     attributes = {"http_status": response.status_code}
     return Document(masked[:_EVIDENCE_SIZE], media_type(response), response.charset_encoding, attributes)
 

@@ -3,6 +3,7 @@
 import re
 from urllib.parse import unquote_plus
 
+from paperway.connectors import webhooks
 from paperway.core import secrets
 
 # In a properties file: how a secret is given, and the keys that take one.
@@ -36,10 +37,10 @@ def remember_entry(option: str, name: str, value: str) -> bool:
 
 
 def remember_url(text: str) -> bool:
-    """Whether the text is a URL with a password or a credential in it. From now on, that is masked."""
+    """Whether the text is a URL with a password, a key or a secret parameter. From now on, that is masked."""
     password = "@" in text and not _FILLED_IN_PASSWORD.search(text) and secrets.remember_url(text)
     parameters = _PARAMETER.findall(text) if _URL.match(text) else ()
-    typed = [value for name, value in parameters if _is_typed(name, value)]
+    typed = [value for name, value in parameters if _is_typed(name, value)] + webhooks.keys(text)
     for value in typed:
         secrets.remember(value)
         secrets.remember(unquote_plus(value))
