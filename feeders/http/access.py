@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from functools import lru_cache
 from urllib.parse import urlsplit
 
-from pydantic import SecretStr
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -14,20 +13,32 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from paperway.core.errors import UsageError
 from paperway.core.hosts import is_loopback
 from paperway.core.settings import Settings
-from paperway.core.tokens import FEED, LOCAL, OPERATE, READ, Caller
+from paperway.core.tokens import FEED, LOCAL, OPERATE, OWNER, READ, Caller
 from paperway.feeders.http.problems import problem
 
 # An orchestrator's probes carry no secret, and these tell nothing but "up" or "down".
 PROBES = ("/healthz", "/readyz")
 READING = ("GET", "HEAD")
 
+# Wrong tokens are not slowed down, which would let anyone lock others out. At 100,000 guesses a second,
+# trying all of 16 hexadecimal digits takes six million years.
+_SHORTEST_TOKEN = 16
+
 _FEEDING = re.compile(r"/v1/pipelines/([^/]+)/documents")
 # Only these routes themselves can tell which pipeline they concern.
 _CHECKS_ITS_PIPELINE = re.compile(r"(?:GET|HEAD) /v1/tickets/[^/]+|(?:POST|HEAD) /v1/feeders/[^/]+/events")
 
 
-def check_exposure(host: str, token: SecretStr | None) -> None:
-    if token is None and not is_loopback(host):
+def check_exposure(host: str, callers: Mapping[bytes, Caller]) -> None:
+    # Also on loopback, which a proxy or a tunnel may open to others.
+    for token, caller in callers.items():
+        if len(token) < _SHORTEST_TOKEN:
+            which = "PAPERWAY_TOKEN" if caller is OWNER else f'The token "{caller.name}" in PAPERWAY_TOKENS'
+            raise UsageError(
+                f"{which} could be guessed: it has fewer than {_SHORTEST_TOKEN} characters. "
+                "Make one with `openssl rand -hex 24`."
+            )
+    if not callers and not is_loopback(host):
         raise UsageError(
             f'Listening on "{host}" would let anyone on the network in. Set PAPERWAY_TOKEN to a long random '
             "value, or leave out --host."

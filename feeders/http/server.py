@@ -36,7 +36,7 @@ def application(
 
 
 def listen(host: str, port: int, settings: Settings) -> socket.socket:
-    check_exposure(host, settings.token or settings.tokens)
+    check_exposure(host, settings.callers())
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=2048)

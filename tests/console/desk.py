@@ -32,14 +32,16 @@ stages:
 NOTES = "stages:\n  write:\n    type: FileWriter\n    outputFile: notes/{{ name }}\n"
 
 TOKENS = {
-    "token": SecretStr("owner-secret"),
-    "tokens": SecretStr("ana:operate:ana-secret, wall:read:wall-secret\nshop:feed=orders:shop-secret"),
+    "token": SecretStr("owner-long-and-secret"),
+    "tokens": SecretStr(
+        "ana:operate:ana-long-and-secret, wall:read:wall-long-and-secret\nshop:feed=orders:shop-long-and-secret"
+    ),
 }
 HTML = {"Accept": "text/html"}
 
 
 def bearer(name):
-    return {"Authorization": f"Bearer {name}-secret"}
+    return {"Authorization": f"Bearer {name}-long-and-secret"}
 
 
 def orders(*numbers, broken=()):

@@ -52,19 +52,19 @@ def test_a_feeding_token_feeds_and_follows_only_its_pipelines(desk):
     assert http.get(fed.headers["location"]).json()["state"] == "queued"
     for target in ("notes", "orders.write"):
         assert http.post(f"/v1/pipelines/{target}/documents").status_code == 403
-    assert log_in(http, "shop-secret").status_code == 403
+    assert log_in(http, "shop-long-and-secret").status_code == 403
 
 
 def test_a_session_has_its_tokens_rights_and_name(desk):
     http = desk.serve(**TOKENS)
     own = {"Origin": desk.url}
     assert log_in(http, "wrong").status_code == 403
-    cookie = log_in(http, "wall-secret").headers["set-cookie"]
-    assert "HttpOnly" in cookie and "SameSite=lax" in cookie and "wall-secret" not in cookie
+    cookie = log_in(http, "wall-long-and-secret").headers["set-cookie"]
+    assert "HttpOnly" in cookie and "SameSite=lax" in cookie and "wall-long-and-secret" not in cookie
     assert "Pause</button>" not in http.get("/pipelines/orders").text
     assert http.post("/v1/pipelines/orders/pause", headers=own).status_code == 403
 
-    log_in(http, "ana-secret")
+    log_in(http, "ana-long-and-secret")
     assert http.post("/v1/pipelines/orders/pause").status_code == 401
     assert (
         http.post("/v1/pipelines/orders/pause", headers={"Origin": "https://other.example"}).status_code
@@ -79,8 +79,8 @@ def test_a_session_has_its_tokens_rights_and_name(desk):
 def test_a_session_ends_in_time_and_with_its_token(desk):
     http, soon = desk.serve(**TOKENS), int(time.time()) + 600
     for token, expires, status in [
-        (b"ana-secret", soon, 200),
-        (b"ana-secret", 1, 401),
+        (b"ana-long-and-secret", soon, 200),
+        (b"ana-long-and-secret", 1, 401),
         (b"former", soon, 401),
     ]:
         assert (
@@ -97,10 +97,12 @@ def test_logging_in_leads_only_to_the_consoles_own_pages(desk):
         ("/\\other.example", "/"),
     ]:
         assert (
-            http.post("/login", data={"token": "ana-secret", "next": wanted}).headers["location"] == reached
+            http.post("/login", data={"token": "ana-long-and-secret", "next": wanted}).headers["location"]
+            == reached
         )
     assert (
-        "Secure" in log_in(http, "ana-secret", Origin=desk.url.replace("http", "https")).headers["set-cookie"]
+        "Secure"
+        in log_in(http, "ana-long-and-secret", Origin=desk.url.replace("http", "https")).headers["set-cookie"]
     )
     assert log_in(http, "x" * 20_000).status_code == 413
 
@@ -125,3 +127,18 @@ def test_malformed_tokens_are_refused_without_being_shown(given, monkeypatch):
     with pytest.raises(UsageError, match="PAPERWAY_TOKENS") as refusal:
         load_settings()
     assert "sesame" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("variable", "given", "named"),
+    [
+        ("PAPERWAY_TOKEN", "changeme", "PAPERWAY_TOKEN could"),
+        ("PAPERWAY_TOKEN", " " * 20, "PAPERWAY_TOKEN could"),
+        ("PAPERWAY_TOKENS", "ana:operate:ana-long-and-secret wall:read:changeme", '"wall"'),
+    ],
+)
+def test_no_server_starts_with_a_token_that_could_be_guessed(monkeypatch, variable, given, named):
+    monkeypatch.setenv(variable, given)
+    with pytest.raises(UsageError, match=named) as refusal:
+        listen("127.0.0.1", 0, load_settings())
+    assert "changeme" not in str(refusal.value)

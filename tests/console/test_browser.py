@@ -36,7 +36,7 @@ def test_someone_on_call_finds_fixes_and_resends_an_invoice_by_keyboard(either, 
     either.serve(**TOKENS)
 
     page.goto(either.url)
-    page.get_by_label("Token").fill("ana-secret")
+    page.get_by_label("Token").fill("ana-long-and-secret")
     enter(page)
     page.keyboard.press("/")
     page.keyboard.type("4711")

@@ -13,6 +13,7 @@ from pydantic import SecretStr
 from paperway.core import limits
 from paperway.core.document import Document
 from paperway.core.errors import Outage, UsageError
+from paperway.core.tokens import holders
 from paperway.feeders.http import content
 from paperway.feeders.http.access import check_exposure
 from paperway.feeders.http.commits import Commits
@@ -213,12 +214,14 @@ def test_stopping_lets_waiting_senders_go_with_their_tickets(rig):
 
 
 def test_a_token_that_is_set_is_required(rig):
-    http = rig.serve(token=SecretStr("sesame"))
-    for header in ({}, {"Authorization": "Bearer other"}, {"Authorization": "sesame"}):
+    http = rig.serve(token=SecretStr("open-sesame-please"))
+    for header in ({}, {"Authorization": "Bearer other"}, {"Authorization": "open-sesame-please"}):
         assert refused(http.post(ORDERS, headers=header)) == 401
     assert [refused(http.get(it)) for it in ("/v1/tickets/1", "/metrics", "/nothing")] == [401] * 3
     assert http.get("/readyz").status_code == 200
-    assert http.post(ORDERS, headers={"Authorization": "bearer sesame", "Host": "docs.example"}).is_success
+    assert http.post(
+        ORDERS, headers={"Authorization": "bearer open-sesame-please", "Host": "docs.example"}
+    ).is_success
 
 
 def test_other_sites_pages_are_refused(rig):
@@ -238,5 +241,5 @@ def test_other_sites_pages_are_refused(rig):
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "feeder.example"])
 def test_only_loopback_is_served_without_a_token(host):
     with pytest.raises(UsageError, match="PAPERWAY_TOKEN"):
-        check_exposure(host, None)
-    check_exposure(host, SecretStr("sesame"))
+        check_exposure(host, {})
+    check_exposure(host, holders("open-sesame-please", None))

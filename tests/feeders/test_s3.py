@@ -96,9 +96,11 @@ def test_a_kept_object_keeps_its_key(rig, s3, bucket, monkeypatch):
 def test_minios_own_events_bring_objects_in_once(rig, monkeypatch):
     port, hook = free_port(), "MINIO_NOTIFY_WEBHOOK_{}_PAPERWAY".format
     url = f"http://127.0.0.1:{port}/v1/feeders/drop/events"
-    minio = Minio(settings={hook("ENABLE"): "on", hook("ENDPOINT"): url, hook("AUTH_TOKEN"): "sesame"})
+    minio = Minio(
+        settings={hook("ENABLE"): "on", hook("ENDPOINT"): url, hook("AUTH_TOKEN"): "open-sesame-please"}
+    )
 
-    http = rig.serve(port, token=SecretStr("sesame"))
+    http = rig.serve(port, token=SecretStr("open-sesame-please"))
     s3, bucket = rig.enter_context(minio).client(), minio.new_bucket()
     monkeypatch.setenv("AWS_ENDPOINT_URL", minio.url)
     target = {"QueueArn": "arn:minio:sqs::PAPERWAY:webhook", "Events": ["s3:ObjectCreated:*"]}
@@ -111,7 +113,9 @@ def test_minios_own_events_bring_objects_in_once(rig, monkeypatch):
     s3.put_object(Bucket=bucket, Key="in/a b+c.xml", Body="1")
     assert until(lambda: rig.intake.documents)[0].attributes["file_name"] == "a b+c.xml"
     for key in ("in/a+b%2Bc.xml", "in/missing.xml", "in/../elsewhere.xml"):
-        assert http.post(url, json=event(bucket, key), headers={"Authorization": "Bearer sesame"}).is_success
+        assert http.post(
+            url, json=event(bucket, key), headers={"Authorization": "Bearer open-sesame-please"}
+        ).is_success
     s3.put_object(Bucket=bucket, Key="in/a b+c.xml", Body="2")
     until(lambda: b"2" in rig.intake.bodies)
     rig.scan()

@@ -7,7 +7,7 @@ from paperway.core.errors import UsageError
 from tests.installation import until
 from tests.monitoring.scraping import Role
 
-BEARER = {"headers": {"Authorization": "Bearer sesame"}}
+BEARER = {"headers": {"Authorization": "Bearer open-sesame-please"}}
 
 
 def listening(process):
@@ -16,7 +16,7 @@ def listening(process):
 
 def test_a_worker_answers_probes_for_as_long_as_its_supervisor_turns(cluster):
     cluster.deploy(p="stages: {end: {type: 'Null'}}")
-    env = cluster.env | {"PAPERWAY_TOKEN": "sesame", "PAPERWAY_LEASE": "400ms"}
+    env = cluster.env | {"PAPERWAY_TOKEN": "open-sesame-please", "PAPERWAY_LEASE": "400ms"}
     worker = Role(cluster, "worker", "--processes", 1, env=env).ready()
     assert worker.status("/metrics") == 401
     supervisor = psutil.Process(worker.process.pid)

@@ -86,14 +86,17 @@ def test_prometheus_agrees_with_the_journal_after_a_worker_is_killed_and_fills_e
     cluster.write("feeders.yaml", inbox)
     cluster.write("in/first.xml", orders("a"))
     judged(cluster)
-    env = cluster.env | {"PAPERWAY_TOKEN": "sesame", "PAPERWAY_LEASE": "2s"}
+    env = cluster.env | {"PAPERWAY_TOKEN": "open-sesame-please", "PAPERWAY_LEASE": "2s"}
     feeder, worker = Role(cluster, "feeder", env=env), Role(cluster, "worker", "--processes", 1, env=env)
 
     def post(body):
-        url, token = f"{feeder.url}/v1/pipelines/orders/documents", {"Authorization": "Bearer sesame"}
+        url, token = (
+            f"{feeder.url}/v1/pipelines/orders/documents",
+            {"Authorization": "Bearer open-sesame-please"},
+        )
         httpx.post(url, content=body, headers=token).raise_for_status()
 
-    with Prometheus([feeder.port, worker.port], "sesame", RULES) as prometheus:
+    with Prometheus([feeder.port, worker.port], "open-sesame-please", RULES) as prometheus:
         feeder.ready()
         until(lambda: len(cluster.tickets("done")) == 2)
         until(
