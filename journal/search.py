@@ -45,6 +45,11 @@ class Filters:
     highest: int | None = None
     """Bounds for the tickets' own ids."""
 
+    @property
+    def empty(self) -> bool:
+        """None is given, so every ticket matches. An empty list of tickets matches none."""
+        return self.tickets is None and not any(vars(self).values())
+
 
 def family(start: sa.Select[Any, Any]) -> sa.ColumnElement[bool]:
     """The condition for the tickets whose id and root `start` selects, and all their forks."""

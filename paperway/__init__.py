@@ -39,18 +39,22 @@ __all__ = [
     "stage",
 ]
 
-_MODULES = ("errors", "document", "context", "files", "templates", "stage", "function_stage")
-_OPERATIONS = {
-    **dict.fromkeys(("Client", "Outcome", "connect"), "client"),
-    **dict.fromkeys(("Failure", "Output", "Run", "run"), "in_process"),
+_MODULES = {
+    "core.context": ("Context",),
+    "core.document": ("Document",),
+    "core.errors": ("DocumentError", "PassingFault", "UsageError"),
+    "core.files": ("ProjectFile",),
+    "core.function_stage": ("stage",),
+    "core.stage": ("Effect", "Parts", "Stage"),
+    "core.templates": ("Condition", "PathTemplate", "Template", "UrlTemplate"),
+    "operations.capturing": ("Output",),
+    "operations.client": ("Client", "Outcome", "connect"),
+    "operations.in_process": ("Failure", "Run", "run"),
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name in _OPERATIONS:
-        return getattr(import_module(f"paperway.operations.{_OPERATIONS[name]}"), name)
-    if name in __all__:
-        for module in _MODULES:
-            if found := getattr(import_module(f"paperway.core.{module}"), name, None):
-                return found
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"paperway.{module}"), name)
     raise AttributeError(f"module 'paperway' has no attribute {name!r}")

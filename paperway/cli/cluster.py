@@ -5,11 +5,16 @@ from typing import Annotated
 
 import typer
 
-from paperway.cli import filters
-from paperway.cli.feeding import DEFAULT_HOST, Host
-from paperway.cli.project_option import HERE, ProjectOption
+from paperway.cli.options import (
+    DEFAULT_HOST,
+    HERE,
+    HostOption,
+    ProcessesOption,
+    ProjectOption,
+)
 from paperway.cli.terminal import say
 from paperway.core.errors import Outage, UsageError
+from paperway.operations.typed_values import duration
 
 Wait = Annotated[str, typer.Option(metavar="5m", help="Keep trying for this long.")]
 
@@ -39,7 +44,7 @@ def migrate(
         raise UsageError("--shared-folder needs --pod-workdir, the folder that relative paths start from")
     with Services.open(project) as services:
         database = services.journal.database
-        found = patiently(lambda: versions.migrate(database), filters.duration(wait), Outage)
+        found = patiently(lambda: versions.migrate(database), duration(wait), Outage)
         if pod_workdir:
             pod_disks.declare(database, pod_workdir, shared_folder or ())
     print(f"The journal is {'already' if found == schema.VERSION else 'now'} at schema {schema.VERSION}.")
@@ -51,7 +56,7 @@ def ready(wait: Wait = "0s", project: ProjectOption = HERE) -> None:
     from paperway.workers.services import Services
 
     with Services.open(project) as services:
-        wait_until_ready(services.journal, filters.duration(wait))
+        wait_until_ready(services.journal, duration(wait))
     print("The journal and the store are ready.")
 
 
@@ -99,14 +104,14 @@ def rollback(project: ProjectOption = HERE) -> None:
 
 def worker(
     queue: Annotated[list[str] | None, typer.Option(help="Serve only this queue. May be repeated.")] = None,
-    processes: Annotated[int | None, typer.Option(min=1, help="By default, one for each core.")] = None,
+    processes: ProcessesOption = None,
     port: Annotated[
         int | None,
         typer.Option(
             min=0, max=65535, metavar="N", help="Serve /healthz, /readyz and /metrics on this port."
         ),
     ] = None,
-    host: Host = DEFAULT_HOST,
+    host: HostOption = DEFAULT_HOST,
     project: ProjectOption = HERE,
 ) -> None:
     """Run stages, until SIGTERM or Ctrl-C."""

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from paperway.cli.terminal import say, until_the_reader_leaves
 from paperway.core.errors import DocumentError, UsageError
 
 Source = Annotated[
@@ -51,12 +52,12 @@ def xls2xml(
     _convert("XlsToXml", options, file, output)
 
 
+@until_the_reader_leaves()
 def _convert(kind: str, options: dict[str, Any], file: Path, output: Path | None) -> None:
     from pkgutil import resolve_name
 
     from pydantic import ValidationError
 
-    from paperway.cli.terminal import say
     from paperway.core.body import Body, Spool
     from paperway.core.context import Context
     from paperway.core.document import Document

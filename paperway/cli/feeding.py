@@ -6,18 +6,20 @@ from typing import Annotated
 
 import typer
 
-from paperway.cli.project_option import HERE, ProjectOption
+from paperway.cli.options import (
+    DEFAULT_HOST,
+    DEFAULT_PORT,
+    HERE,
+    HostOption,
+    PortOption,
+    ProcessesOption,
+    ProjectOption,
+)
 
-DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8080
 
-Port = Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="The HTTP port; 0 takes a free one.")]
-Host = Annotated[str, typer.Option(help="The address to listen on. Any but loopback needs PAPERWAY_TOKEN.")]
-Processes = Annotated[
-    int | None, typer.Option(min=1, metavar="N", help="Worker processes. By default, one for each core.")
-]
-
-
-def feeder(project: ProjectOption = HERE, port: Port = DEFAULT_PORT, host: Host = DEFAULT_HOST) -> None:
+def feeder(
+    project: ProjectOption = HERE, port: PortOption = DEFAULT_PORT, host: HostOption = DEFAULT_HOST
+) -> None:
     """Take documents in by HTTP and from the sources in feeders.yaml."""
     _run(project, host, port)
 
@@ -28,8 +30,8 @@ def scanner(
         typer.Option("-s", "--scanner-config", metavar="NAME", help="Use this instead of scanner/config."),
     ] = None,
     project: ProjectOption = HERE,
-    port: Port = DEFAULT_PORT,
-    host: Host = DEFAULT_HOST,
+    port: PortOption = DEFAULT_PORT,
+    host: HostOption = DEFAULT_HOST,
 ) -> None:
     """The feeder, under Babeldoc's name. Without a cluster, it runs the workers too."""
     from paperway.core.settings import load_settings
@@ -39,15 +41,17 @@ def scanner(
 
 def serve(
     project: ProjectOption = HERE,
-    port: Port = DEFAULT_PORT,
-    host: Host = DEFAULT_HOST,
-    processes: Processes = None,
+    port: PortOption = DEFAULT_PORT,
+    host: HostOption = DEFAULT_HOST,
+    processes: ProcessesOption = None,
 ) -> None:
     """Run the feeders, the workers and the console together."""
     _run(project, host, port, workers=True, processes=processes, with_console=True)
 
 
-def console(project: ProjectOption = HERE, port: Port = DEFAULT_PORT, host: Host = DEFAULT_HOST) -> None:
+def console(
+    project: ProjectOption = HERE, port: PortOption = DEFAULT_PORT, host: HostOption = DEFAULT_HOST
+) -> None:
     """Serve the web console and the REST API."""
     from paperway.console.role import assemble
     from paperway.feeders.http.server import address, listen

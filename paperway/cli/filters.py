@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from paperway.core.errors import UsageError
-from paperway.operations.typed_filters import WHEN, moment, pairs
+from paperway.operations.typed_values import WHEN, moment, pairs
 
 if TYPE_CHECKING:
     from paperway.journal.search import Filters
@@ -17,17 +17,11 @@ if TYPE_CHECKING:
 State = StrEnum("State", ["queued", "running", "blocked", "done", "failed", "cancelled"])
 
 
-def duration(text: str) -> float:
-    from paperway.core.units import seconds
-
-    try:
-        return float(seconds(text))  # type: ignore[arg-type]
-    except ValueError as error:
-        raise UsageError(str(error)) from None
-
-
 def _filters(
-    state: Annotated[list[State] | None, typer.Option(help="Only in this state. May be repeated.")] = None,
+    state: Annotated[
+        list[State] | None,
+        typer.Option(metavar="STATE", help=f"Only in this state: {', '.join(State)}. May be repeated."),
+    ] = None,
     pipeline: Annotated[str | None, typer.Option("--pipeline", "-p", help="Only of this pipeline.")] = None,
     stage: Annotated[str | None, typer.Option(help="Only those that stand, or ended, at this stage.")] = None,
     error: Annotated[str | None, typer.Option(help="Only with this text in their error.")] = None,

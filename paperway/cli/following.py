@@ -74,18 +74,14 @@ def _progress_bar() -> Iterator[tuple[Callable[[Counter[str]], None] | None, Cal
 
 
 def summary(counts: Counter[str]) -> str:
-    return ", ".join(
-        f"{counts[state]:,} {state}"
-        for state in (DONE, *STATES[:3], *STATES[4:])
-        if counts[state] or state == DONE
-    )
+    others = (state for state in STATES if counts[state] and state != DONE)
+    return ", ".join(f"{counts[state]:,} {state}" for state in (DONE, *others))
 
 
 def _report(services: Services, roots: Collection[int], waited: Waited) -> None:
     counts = waited.counts
     if counts[FAILED]:
-        failed = search.pages(services.journal, Filters([FAILED], roots=roots), size=_FAILURES_SHOWN)
-        for row in next(failed, ()):
+        for row in search.first(services.journal, Filters([FAILED], roots=roots), _FAILURES_SHOWN):
             first, *details = str(row.error).split("\n")
             say(f"ticket {row.id} failed at {row.stage}: {first}")
             for line in details:

@@ -5,11 +5,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from paperway.cli.filters import duration, with_filters
-from paperway.cli.project_option import HERE, ProjectOption
-from paperway.cli.recovery import TicketsArgument
-from paperway.cli.terminal import JsonOption, YesOption, confirm, plural, print_json, say
+from paperway.cli.filters import with_filters
+from paperway.cli.options import (
+    HERE,
+    JsonOption,
+    ProjectOption,
+    TicketsArgument,
+    YesOption,
+)
+from paperway.cli.terminal import confirm, plural, print_json, say
 from paperway.core.errors import UsageError
+from paperway.operations.typed_values import duration
 
 if TYPE_CHECKING:
     from paperway.journal.search import Filters
@@ -35,7 +41,7 @@ def erase(
     from paperway.workers.services import Services
 
     filters = replace(filters, tickets=tickets or None)
-    if not any(vars(filters).values()):
+    if filters.empty:
         raise UsageError("say which documents to erase: name their tickets, or give a filter such as --attr")
     with Services.open(project) as services:
         roots = operation.documents(services.journal, filters)

@@ -10,9 +10,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from paperway.cli.filters import with_filters
-from paperway.cli.process import NoWaitOption, TimeoutOption
-from paperway.cli.project_option import HERE, ProjectOption
-from paperway.cli.terminal import JsonOption, plain, plural, print_json
+from paperway.cli.options import (
+    HERE,
+    JsonOption,
+    NoWaitOption,
+    ProjectOption,
+    TimeoutOption,
+)
+from paperway.cli.terminal import plain, plural, print_json, until_the_reader_leaves
 from paperway.core.errors import UsageError
 
 if TYPE_CHECKING:
@@ -23,6 +28,7 @@ _FORKS_SHOWN = 20
 
 
 @with_filters
+@until_the_reader_leaves()
 def journal(
     filters: "Filters",
     listing: Annotated[bool, typer.Option("--list", "-L", help="List tickets, oldest first.")] = False,
@@ -65,7 +71,7 @@ def journal(
             with stored.open() as stream:
                 shutil.copyfileobj(stream, sys.stdout.buffer)
         elif replay:
-            from paperway.cli.recovery import run_replay
+            from paperway.cli.replaying import run_replay
 
             number, step = _step(replay)
             viewing.find(services.journal, number)
@@ -146,11 +152,12 @@ def _print_ticket(view: dict[str, Any]) -> None:
             step["note"],
             stored and _stored(stored),
         )
-    if view["fork_count"]:
-        print(f"\n{plural(view['fork_count'], 'fork')}:")
+    if count := view["fork_count"]:
+        exact = view["fork_count_exact"]
+        print(f"\n{'' if exact else 'More than '}{plural(count, 'fork')}:")
         _print_list(view["forks"])
-        if view["fork_count"] > len(view["forks"]):
-            print(f"... and {view['fork_count'] - len(view['forks']):,} more. Show them with -n.")
+        if (rest := count - len(view["forks"])) or not exact:
+            print(f"... and {f'{rest:,} ' if exact else ''}more. Show them with -n.")
 
 
 def _stored(document: dict[str, Any]) -> str:

@@ -1,28 +1,77 @@
 """The `paperway` command. Commands import the engine inside their functions, to keep `--help` quick."""
 
-import gc
+import atexit
 import io
+import os
 import sys
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
-from paperway.cli import (
-    authoring,
-    cluster,
-    converting,
-    feeding,
-    garbage,
-    housekeeping,
-    journal,
-    migrating,
-    process,
-    recovery,
-    testing,
-)
-from paperway.cli.project_option import HERE, ProjectOption
+from paperway.cli import garbage
+from paperway.cli.options import HERE, ProjectOption
+from paperway.cli.terminal import CUT_OFF, until_the_reader_leaves
 from paperway.core.errors import DocumentError, Outage, UsageError
 
+# Each command is the function of its name in that module. Help lists them in this order.
+_COMMANDS = {
+    "init": "authoring",
+    "process": "process",
+    "journal": "journal",
+    "lint": "authoring",
+    "test": "testing",
+    "schema": "testing",
+    "pipeline": "inspecting",
+    "replay": "replaying",
+    "cancel": "stopping",
+    "pause": "stopping",
+    "resume": "stopping",
+    "flat2xml": "converting",
+    "xls2xml": "converting",
+    "convert": "migrating",
+    "lightconfig": "migrating",
+    "module": "migrating",
+    "erase": "housekeeping",
+    "collect": "housekeeping",
+    "check": "housekeeping",
+    "restored": "housekeeping",
+    "deploy": "cluster",
+    "rollback": "cluster",
+    "migrate": "cluster",
+    "ready": "cluster",
+    "worker": "cluster",
+    "serve": "feeding",
+    "console": "feeding",
+    "feeder": "feeding",
+    "scanner": "feeding",
+}
+
+
+class _Commands(TyperGroup):
+    """Builds only the command that is asked for."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        # For a misspelt name, Typer suggests one of those that are built.
+        for name in [cmd_name] if cmd_name in _COMMANDS else _COMMANDS:
+            single = typer.Typer(add_completion=False, rich_markup_mode=None)
+            single.command()(getattr(import_module(f"paperway.cli.{_COMMANDS[name]}"), name))
+            self.add_command(typer.main.get_command(single))
+        return super().get_command(ctx, cmd_name)
+
+    def invoke(self, ctx: Any) -> Any:
+        # Typer would exit with 1, which here says that a ticket failed.
+        with until_the_reader_leaves(CUT_OFF):
+            return super().invoke(ctx)
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Run documents through pipelines, and see what happened to each.",
     no_args_is_help=True,
     add_completion=False,
@@ -31,35 +80,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-app.command()(authoring.init)
-app.command()(process.process)
-app.command()(journal.journal)
-app.command()(authoring.lint)
-app.command()(testing.test)
-app.command()(testing.schema)
-app.command()(authoring.pipeline)
-app.command()(recovery.replay)
-app.command()(recovery.cancel)
-app.command()(recovery.pause)
-app.command()(recovery.resume)
-app.command()(converting.flat2xml)
-app.command()(converting.xls2xml)
-app.command()(migrating.convert)
-app.command()(migrating.lightconfig)
-app.command()(migrating.module)
-app.command()(housekeeping.erase)
-app.command()(housekeeping.collect)
-app.command()(housekeeping.check)
-app.command()(housekeeping.restored)
-app.command()(cluster.deploy)
-app.command()(cluster.rollback)
-app.command()(cluster.migrate)
-app.command()(cluster.ready)
-app.command()(cluster.worker)
-app.command()(feeding.serve)
-app.command()(feeding.console)
-app.command()(feeding.feeder)
-app.command()(feeding.scanner)
 
 
 @app.callback()
@@ -68,16 +88,28 @@ def _before_the_command(context: typer.Context, project: ProjectOption = HERE) -
 
 
 def main() -> None:
+    status: int | str | None = None
+    # Registered first, it runs after the exit handlers of libraries and plug-ins.
+    atexit.register(lambda: _leave(status))
     garbage.collect_rarely()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
+    except SystemExit as end:
+        status = end.code
     except (UsageError, DocumentError, Outage) as error:
         from paperway.core.secrets import mask
 
         print(mask(str(error)), file=sys.stderr)
-        sys.exit(1 if isinstance(error, Outage) else 2)
-    finally:
-        # On its way out, Python would search every object for cycles.
-        gc.freeze()
+        status = 1 if isinstance(error, Outage) else 2
+    sys.exit(status)
+
+
+def _leave(status: object) -> None:
+    """Python would go on to free every object, one by one, which is a tenth of a short command."""
+    if isinstance(status, int):
+        with suppress(OSError):
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(status)

@@ -5,12 +5,15 @@ from typing import Annotated
 
 import typer
 
-from paperway.cli.project_option import HERE, ProjectOption
+from paperway.cli.options import (
+    HERE,
+    ProjectOption,
+)
 from paperway.cli.terminal import say
 
 
 def convert(
-    target: Annotated[Path, typer.Argument(metavar="[DIR]", help="A new folder for it.")] = Path("converted"),
+    target: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder for it.")] = Path("converted"),
     project: ProjectOption = HERE,
 ) -> None:
     """Write the project as YAML, with the files that it reads. The original stays as it is."""

@@ -4,14 +4,16 @@ from typing import Annotated
 
 import typer
 
-from paperway.cli import filters
-from paperway.cli.project_option import HERE, ProjectOption
-from paperway.cli.terminal import JsonOption, plain, plural, print_json, say
+from paperway.cli.options import (
+    HERE,
+    JsonOption,
+    NoWaitOption,
+    ProjectOption,
+    TimeoutOption,
+)
+from paperway.cli.terminal import plain, plural, print_json, say
 from paperway.core.errors import UsageError
-from paperway.operations.typed_filters import pairs
-
-NoWaitOption = Annotated[bool, typer.Option("--no-wait", help="Return as soon as the journal has the work.")]
-TimeoutOption = Annotated[str | None, typer.Option(metavar="30s", help="Stop waiting after this long.")]
+from paperway.operations.typed_values import duration, encoding_name, pairs
 
 _TICKETS_SHOWN = 10
 
@@ -24,7 +26,7 @@ def process(
         list[str],
         typer.Option("--file", "-f", metavar="PATH...", help="Files, folders or URLs; - is standard input."),
     ],
-    more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="PATH")] = None,
     attr: Annotated[
         list[str] | None,
         typer.Option("--attr", "-a", metavar="NAME=VALUE", help="An attribute for each document."),
@@ -45,18 +47,14 @@ def process(
     from contextlib import ExitStack, nullcontext
 
     from paperway.cli.following import following, summary
-    from paperway.core.options import known_encoding
     from paperway.feeders.intake import Intake
     from paperway.operations import feeding
     from paperway.workers.services import Services
 
     if trace and no_wait:
         raise UsageError("--trace shows what happened, so it has to wait. Leave out --no-wait.")
-    attributes, seconds = pairs(attr), filters.duration(timeout) if timeout else None
-    try:
-        encoding = encoding and known_encoding(encoding)
-    except ValueError as error:
-        raise UsageError(str(error)) from None
+    attributes, seconds = pairs(attr), duration(timeout) if timeout else None
+    encoding = encoding and encoding_name(encoding)
     names = [*file, *(more or ())]
     tickets: list[int] = []
     with Services.open(project) as services, ExitStack() as stack:

@@ -1,14 +1,17 @@
 """Writing for people and for programs."""
 
 import json
+import os
 import re
+import signal
 import sys
-from typing import Annotated
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import typer
 
-JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, one object per line.")]
-YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+CUT_OFF = 128 + signal.SIGPIPE
+"""The status that a shell gives a program whose reader left."""
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
@@ -34,3 +37,17 @@ def plural(count: int, noun: str) -> str:
 def confirm(question: str, yes: bool) -> None:
     if not yes and sys.stdin.isatty():
         typer.confirm(question, abort=True, err=True)
+
+
+@contextmanager
+def until_the_reader_leaves(status: int = 0) -> Iterator[None]:
+    """Ends the command quietly when its output is closed, as `head` does once it has seen enough."""
+    try:
+        try:
+            yield
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        # What is still buffered would fail again on the way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise typer.Exit(status) from None

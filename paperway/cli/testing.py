@@ -5,14 +5,18 @@ from typing import Annotated
 
 import typer
 
-from paperway.cli.project_option import HERE, ProjectOption
-from paperway.cli.terminal import plain, say
+from paperway.cli.options import (
+    HERE,
+    ProjectOption,
+)
+from paperway.cli.terminal import plain, say, until_the_reader_leaves
 from paperway.core.errors import UsageError
+from paperway.operations import disk
 
 
 def test(
     paths: Annotated[
-        list[Path] | None, typer.Argument(metavar="[PATH]...", help="Files or folders. By default, tests/.")
+        list[Path] | None, typer.Argument(metavar="PATH", help="Files or folders. By default, tests/.")
     ] = None,
     word: Annotated[
         str, typer.Option("-k", metavar="WORD", help="Only cases with this in their name or their file's.")
@@ -52,11 +56,9 @@ def test(
     failed = sum(bool(it.problems) for it in verdicts)
     print(f"{len(verdicts) - failed} passed, {failed} failed.")
     if report:
-        try:
+        with disk.writing():
             report.parent.mkdir(parents=True, exist_ok=True)
             report.write_bytes(junit(verdicts))
-        except OSError as error:
-            raise UsageError(f"cannot write {report}: {error.strerror}") from None
     raise typer.Exit(int(failed > 0))
 
 
@@ -73,10 +75,11 @@ def _recorded(project: Path, ticket: int) -> Path:
     return file
 
 
+@until_the_reader_leaves()
 def schema(
     kind: Annotated[
         str | None,
-        typer.Argument(metavar="[KIND]", help="pipeline (the default), feeders, resources or tests."),
+        typer.Argument(metavar="KIND", help="pipeline (the default), feeders, resources or tests."),
     ] = None,
     write: Annotated[bool, typer.Option("--write", help="Write all four to schemas/ instead.")] = False,
     project: ProjectOption = HERE,

@@ -1,7 +1,7 @@
 """The filters that choose tickets, as a query, a form or JSON gives them."""
 
 from datetime import UTC
-from typing import Annotated, Any, Literal, Self, get_origin
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlencode
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -11,13 +11,15 @@ from paperway.console.routing import Key, Text, key
 from paperway.core.errors import UsageError
 from paperway.journal.search import Filters
 from paperway.operations import finding, standing
-from paperway.operations.typed_filters import WHEN, moment, pairs
+from paperway.operations.typed_values import WHEN, moment, pairs
 from paperway.operations.viewing import View
 from paperway.workers.services import Services
 
 State = Literal["queued", "running", "blocked", "done", "failed", "cancelled"]
 Span = Literal["10m", "1h", "24h"]
 Size = Annotated[int, Field(ge=1, le=1000, description="The most items on one page.")]
+# An empty value, as from a variable that is not set, must not widen a replay or an erasure to everything.
+Given = Annotated[Text, Field(min_length=1)]
 PAGE = 50
 
 
@@ -30,18 +32,18 @@ class Choice(Strict):
     """A ticket must meet all that are given."""
 
     state: list[State] = []
-    pipeline: Text | None = None
-    stage: Text | None = None
+    pipeline: Given | None = None
+    stage: Given | None = None
     """Where it stands or ended: `stage` or `pipeline.stage`."""
-    error: Text | None = None
+    error: Given | None = None
     """Some text in its error."""
-    cause: Text | None = None
+    cause: Given | None = None
     """Its whole error, with … for any text, as /v1/failures gives it."""
     attr: Annotated[list[Text], Field(max_length=20)] = []
     """Attributes, each as `name=value`."""
-    revision: Text | None = None
-    since: Annotated[Text | None, Field(description=f"Its last step is since {WHEN}. UTC by default.")] = None
-    until: Text | None = None
+    revision: Given | None = None
+    since: Given | None = Field(None, description=f"Its last step is since {WHEN}. UTC by default.")
+    until: Given | None = None
     ticket: Annotated[list[Key], Field(max_length=10_000)] | None = None
     root: Key | None = None
     """This fed ticket and all its forks."""
@@ -49,20 +51,20 @@ class Choice(Strict):
     def filters(self) -> Filters:
         return Filters(
             tuple(self.state),
-            self.pipeline or None,
-            self.stage or None,
-            self.error or None,
+            self.pipeline,
+            self.stage,
+            self.error,
             pairs(self.attr),
-            self.revision or None,
-            moment(self.since or None, UTC),
-            moment(self.until or None, UTC),
+            self.revision,
+            moment(self.since, UTC),
+            moment(self.until, UTC),
             None if self.ticket is None else [int(it) for it in self.ticket],
             [int(self.root)] if self.root else None,
-            cause=self.cause or None,
+            cause=self.cause,
         )
 
     def narrow(self, verb: str) -> Filters:
-        if (filters := self.filters()) == Filters():
+        if (filters := self.filters()).empty:
             raise UsageError(f"say which tickets to {verb}: name them, or give a filter")
         return filters
 
@@ -73,9 +75,7 @@ class Choice(Strict):
         for name, value in given.multi_items():
             if value:
                 values.setdefault(name, []).append(value)
-        lists = {name for name, it in cls.model_fields.items() if get_origin(it.annotation) is list} | {
-            "ticket"
-        }
+        lists = ("state", "attr", "ticket")
         return cls.model_validate({name: it if name in lists else it[-1] for name, it in values.items()})
 
     def fields(self, **changes: Any) -> list[tuple[str, str]]:

@@ -12,6 +12,7 @@ from paperway.journal.journal import Journal
 from paperway.journal.schema import replays, tickets
 from paperway.journal.search import Filters
 from paperway.operations import finding, lineage, replay
+from paperway.operations.replay_plans import Start, plans, selection
 from paperway.operations.viewing import View, timestamp
 from paperway.workers.services import Services
 
@@ -21,17 +22,15 @@ _KEPT, _REFUSALS_KEPT = 7 * 86400, 100
 
 
 def _remaining(filters: Filters, after: int | None) -> Filters:
-    return replace(replay.selection(filters), lowest=after and after + 1)
+    return replace(selection(filters), lowest=after and after + 1)
 
 
-def outline(services: Services, filters: Filters, start: replay.Start, after: int | None = None) -> View:
+def outline(services: Services, filters: Filters, start: Start, after: int | None = None) -> View:
     """How many tickets match, and where each of the first few would start."""
     journal, filters = services.journal, _remaining(filters, after)
     counted = finding.count(journal, filters)
     sample = replace(filters, tickets=[it.id for it in search.first(journal, filters, SAMPLE)])
-    planned, refused = next(
-        replay.plans(journal, services.library.current().project, sample, start), ([], {})
-    )
+    planned, refused = next(plans(journal, services.library.current().project, sample, start), ([], {}))
     views = [
         {
             "ticket": str(it.row.id),
@@ -46,9 +45,7 @@ def outline(services: Services, filters: Filters, start: replay.Start, after: in
     return {**counted, "sample": views, "refused": {str(key): it for key, it in refused.items()}}
 
 
-def begin(
-    services: Services, filters: Filters, start: replay.Start, who: str, after: int | None = None
-) -> int:
+def begin(services: Services, filters: Filters, start: Start, who: str, after: int | None = None) -> int:
     """Replay the oldest MOST_AT_ONCE that match, and return the id to ask `progress` about."""
     journal, filters = services.journal, _remaining(filters, after)
     _ = journal.installation

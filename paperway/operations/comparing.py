@@ -8,7 +8,7 @@ from paperway.operations.viewing import View
 
 def between_steps(journal: Journal, ticket: int, earlier: int, later: int) -> View:
     entries = viewing.find(journal, ticket)[1]
-    old, new = (viewing.stored_at(entries, ticket, it).document for it in (earlier, later))
+    old, new = (viewing.shown_at(entries, ticket, it) for it in (earlier, later))
     before, after = old.attributes, new.attributes
     return {
         "body": _body(old, new, f"step {earlier}", f"step {later}"),

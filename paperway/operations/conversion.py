@@ -17,6 +17,7 @@ from paperway.formats.outline import PipelineOutline
 from paperway.formats.pipeline_settings import PipelineSettings
 from paperway.formats.project import load_project
 from paperway.formats.reading import read_outline
+from paperway.operations import disk
 from paperway.operations.lint import check_project
 
 
@@ -41,12 +42,10 @@ def convert(folder: Path, target: Path) -> tuple[list[str], list[Problem]]:
     project = check_project(folder)
     contents = _as_yaml(project)
     load_project(Files(contents=dict(contents)))
-    try:
+    with disk.writing():
         for path, data in contents.items():
             (target / path).parent.mkdir(parents=True, exist_ok=True)
             (target / path).write_bytes(data)
-    except OSError as error:
-        raise UsageError(f"cannot write {error.filename}: {error.strerror}") from None
     return sorted(contents), sorted([*project.warnings, *project.typed_secrets])
 
 

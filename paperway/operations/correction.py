@@ -15,6 +15,8 @@ from paperway.core.errors import Conflict, DocumentError, UsageError
 from paperway.journal import history, withdrawal, writing
 from paperway.journal.search import Filters
 from paperway.operations import replay, viewing
+from paperway.operations.replay_plans import Start, plans
+from paperway.operations.typed_values import encoding_name
 from paperway.workers.services import Services
 
 LARGEST_TEXT = limits.MIB
@@ -37,7 +39,7 @@ class Correction:
 def resubmit(
     services: Services,
     ticket: int,
-    start: replay.Start,
+    start: Start,
     who: str,
     correction: Correction | None = None,
     steps_seen: int | None = None,
@@ -45,9 +47,7 @@ def resubmit(
     """With `steps_seen`, a second click or a second person cannot send it twice."""
     journal, revision = services.journal, services.library.current()
     viewing.find(journal, ticket)
-    planned, refused = next(
-        replay.plans(journal, revision.project, Filters(tickets=[ticket]), start), ([], {})
-    )
+    planned, refused = next(plans(journal, revision.project, Filters(tickets=[ticket]), start), ([], {}))
     if not planned:
         raise Conflict(f"ticket {ticket} cannot be replayed: {refused.get(ticket, 'it is gone')}")
     plan = planned[0]
@@ -77,7 +77,7 @@ def editable_text(document: Document) -> str | None:
 def _corrected(original: Document, correction: Correction) -> tuple[Document, list[str]]:
     if correction.text is not None and correction.body is not None:
         raise UsageError("give the corrected body once: as text or as bytes")
-    encoding = _known(correction.encoding) if correction.encoding else original.encoding
+    encoding = encoding_name(correction.encoding) if correction.encoding else original.encoding
     body = correction.body if correction.text is None else _retyped(original, correction.text, encoding)
     document = original.replace(body=body, encoding=encoding, attributes=correction.attributes)
     changes = {
@@ -99,13 +99,5 @@ def _retyped(original: Document, text: str, said: str | None) -> Body | None:
         return texts.encoded(["\ufeff", text], encoding)
     if not original.body.startswith((b"<\0?", b"\0<\0?")):
         # The correction may be to the XML declaration itself. Only UTF-16 shows without being declared.
-        encoding = _known(texts.encoding_of(text[:200].encode(errors="replace"), said))
+        encoding = encoding_name(texts.encoding_of(text[:200].encode(errors="replace"), said))
     return texts.encoded([text], encoding)
-
-
-def _known(encoding: str) -> str:
-    try:
-        "".encode(encoding)
-    except (LookupError, ValueError):
-        raise UsageError(f'the encoding "{encoding}" is not known. Try utf-8 or iso-8859-1.') from None
-    return encoding

@@ -14,6 +14,7 @@ from paperway.core.document import Document
 from paperway.core.errors import UsageError
 from paperway.feeders.intake import Arrival, Intake
 from paperway.journal.draft import BATCH_BYTES, BATCH_SIZE
+from paperway.operations import disk
 
 STANDARD_INPUT = "-"
 _SCHEMES = ("http://", "https://", "s3://")
@@ -85,14 +86,14 @@ def feed(
 
 
 def origin_of(source: str) -> str:
-    # A URL's query may hold a signature, and a path may hold bytes that are not text.
+    # A URL's query may hold a signature.
     place = secrets.mask(source.partition("?")[0]) if source.startswith(_SCHEMES) else source
-    return os.fsencode(place).decode(errors="backslashreplace")
+    return disk.readable_name(place)
 
 
 def _read(intake: Intake, source: str, attributes: Mapping[str, Any], encoding: str | None) -> Document:
     path = unquote(urlsplit(source).path) if source.startswith("http") else source
-    name = os.fsencode(PurePosixPath(path).name).decode(errors="backslashreplace")
+    name = disk.readable_name(PurePosixPath(path).name)
     with _opened(source) as (stream, media_type, charset):
         body = intake.stash(stream)
     named = {} if source == STANDARD_INPUT else {"file_name": name}

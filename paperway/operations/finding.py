@@ -14,11 +14,10 @@ from paperway.journal.journal import Journal
 from paperway.journal.schema import tickets
 from paperway.journal.search import Filters
 from paperway.operations import viewing
-from paperway.operations.viewing import View
+from paperway.operations.viewing import MOST_COUNTED, View
 
 # Filters that no index serves are tried on this many tickets for each page.
 WINDOW = 100_000
-MOST_COUNTED = 10_000
 
 _SAMPLE, _MOST_NAMES = 20, 100
 

@@ -9,16 +9,12 @@ from paperway.journal.database import Row
 from paperway.journal.journal import Journal
 from paperway.journal.search import Filters
 from paperway.operations import viewing
-from paperway.operations.viewing import View
+from paperway.operations.viewing import View, forks_of
 
 MOST_COUNTED = 1000
 MOVING = (QUEUED, RUNNING, BLOCKED)
 
 _MOST_ANCESTORS, _MOST_LEAPS, _NAMED = 20, 200, 5
-
-
-def forks_of(row: Row, states: tuple[str, ...] = ()) -> Filters:
-    return Filters(states, roots=[row.root], parent=row.id)
 
 
 def ancestors(journal: Journal, row: Row) -> list[View]:

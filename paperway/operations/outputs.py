@@ -12,7 +12,7 @@ from paperway.core.ticket import FAIL, IGNORED, STATUS, STORED, SUCCESS, Snapsho
 from paperway.journal import history, search
 from paperway.journal.database import Row
 from paperway.journal.entries import Entry
-from paperway.operations.replay import Plan
+from paperway.operations.replay_plans import Plan
 from paperway.stages.writers.writer import Writer
 from paperway.workers.services import Services
 

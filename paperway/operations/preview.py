@@ -18,7 +18,7 @@ from paperway.journal import parts
 from paperway.journal.schema import counters
 from paperway.operations import differences, outputs
 from paperway.operations.outputs import Output
-from paperway.operations.replay import Plan
+from paperway.operations.replay_plans import Plan
 from paperway.stages.writers.writer import Writer
 from paperway.workers.services import Services
 

@@ -19,6 +19,7 @@ from paperway.formats.kinds import installed_stages
 from paperway.formats.pipeline_settings import PipelineSettings
 from paperway.formats.plugins import load_plugins
 from paperway.formats.spelling import match, suggestion
+from paperway.operations import disk
 from paperway.operations.cases.model import CaseFile
 from paperway.operations.schema_values import Schema, Values, any_case, has_key, key_pattern
 from paperway.stages.catalog import STAGES
@@ -65,12 +66,10 @@ def write_schemas(folder: Path, *, replace: bool = True) -> list[str]:
         for kind, name in names.items()
         if replace or not (folder / name).exists()
     }
-    try:
+    with disk.writing():
         (folder / FOLDER).mkdir(exist_ok=True)
         for name, text in texts.items():
             (folder / name).write_text(text, "utf-8")
-    except OSError as error:
-        raise UsageError(f"cannot write {error.filename}: {error.strerror}") from None
     return list(texts)
 
 

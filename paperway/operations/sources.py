@@ -8,6 +8,7 @@ from typing import Any
 from paperway.core import media_types
 from paperway.core.body import Body
 from paperway.core.document import Document
+from paperway.operations import disk
 
 Source = bytes | os.PathLike[str] | Document
 """A body, a file or a whole document. Not a str, which could be either of the first two."""
@@ -18,7 +19,7 @@ def as_document(source: Source, attributes: Mapping[str, Any] | None) -> Documen
         path = Path(source).absolute()
         with path.open("rb") as file:
             body = Body.lazy(lambda: path.open("rb"), os.fstat(file.fileno()).st_size)
-        name = os.fsencode(path.name).decode(errors="backslashreplace")
+        name = disk.readable_name(path.name)
         source = Document(body, media_types.guess(name), None, {"file_name": name})
     elif isinstance(source, str):
         raise TypeError("a str could be a body or a file's name. Give text.encode(), or Path(name)")

@@ -20,7 +20,7 @@ _LONGEST_VALUE = 200
 def account(journal: Journal, roots: Collection[int]) -> Iterator[str]:
     """Lines for people. They hold the documents' own text, control characters included."""
     filters = search.Filters(roots=roots)
-    rows = next(search.pages(journal, filters, size=MOST_TICKETS), ())
+    rows = search.first(journal, filters, MOST_TICKETS)
     steps = {ticket: history.steps(found) for ticket, found in history.entries(journal, rows).items()}
     starts = {ticket: found[0].snapshot for ticket, found in steps.items() if found and found[0].snapshot}
     last: dict[int | None, Document] = {}

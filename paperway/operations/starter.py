@@ -4,6 +4,7 @@ from pathlib import Path
 
 from paperway.core.errors import UsageError
 from paperway.core.files import Files
+from paperway.operations import disk
 
 _SOURCE = Path(__file__).parent
 
@@ -18,7 +19,7 @@ def write_starter(folder: Path) -> list[str]:
     ignore = wanted.pop("gitignore")
     if not (folder / ".gitignore").exists():
         wanted[".gitignore"] = ignore
-    try:
+    with disk.writing():
         present = [name for name in wanted if (folder / name).exists()]
         if clashes := [name for name in present if (folder / name).read_bytes() != wanted[name]]:
             raise UsageError(
@@ -31,6 +32,4 @@ def write_starter(folder: Path) -> list[str]:
             (folder / name).parent.mkdir(exist_ok=True)
             with (folder / name).open("xb") as file:
                 file.write(wanted[name])
-    except OSError as error:
-        raise UsageError(f"cannot write {error.filename}: {error.strerror}") from None
     return created

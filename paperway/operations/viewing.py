@@ -19,6 +19,9 @@ from paperway.journal.search import Filters
 
 View = dict[str, Any]
 
+# Counting a split of millions would take seconds.
+MOST_COUNTED = 10_000
+
 
 def find(journal: Journal, ticket: int) -> tuple[Row, list[Entry]]:
     _ = journal.installation
@@ -39,10 +42,14 @@ def stored_at(entries: Sequence[Entry], ticket: int, number: int) -> Snapshot:
     )
 
 
-def document_at(journal: Journal, ticket: int, number: int, attachment: str | None = None) -> Document:
-    entries = find(journal, ticket)[1]
+def shown_at(entries: Sequence[Entry], ticket: int, number: int) -> Document:
+    """Also what a stage gave to a traced ticket, which can be looked at but not started from."""
     traced = next((step.result for at, step in enumerate(history.steps(entries)) if at == number), None)
-    document = traced or stored_at(entries, ticket, number).document
+    return traced or stored_at(entries, ticket, number).document
+
+
+def document_at(journal: Journal, ticket: int, number: int, attachment: str | None = None) -> Document:
+    document = shown_at(find(journal, ticket)[1], ticket, number)
     if attachment is None:
         return document
     if attachment not in document.attachments:
@@ -80,13 +87,19 @@ def with_steps(journal: Journal, row: Row, entries: Sequence[Entry]) -> View:
     return {**_summary(row, entries, blocked_on(journal, row)), "steps": steps}
 
 
+def forks_of(row: Row, states: tuple[str, ...] = ()) -> Filters:
+    return Filters(states, roots=[row.root], parent=row.id)
+
+
 def detail(journal: Journal, ticket: int, most_forks: int = 100) -> View:
     row, entries = find(journal, ticket)
-    forks = Filters(roots=[row.root], parent=row.id)
+    most = max(most_forks, MOST_COUNTED)
+    count = search.count(journal, forks_of(row), most + 1)
     return {
         **with_steps(journal, row, entries),
-        "fork_count": search.count(journal, forks),
-        "forks": list(listing(journal, forks, most=most_forks)),
+        "fork_count": min(count, most),
+        "fork_count_exact": count <= most,
+        "forks": list(listing(journal, forks_of(row), most=most_forks)),
     }
 
 
@@ -152,6 +165,7 @@ def _step(number: int, step: Step) -> View:
         "note": step.note,
         "repeat": step.repeat,
         "document": document and _document(document),
+        "traced": bool(step.result and not step.snapshot),
     }
 
 

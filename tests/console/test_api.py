@@ -8,6 +8,7 @@ import pytest
 from paperway.core import limits
 from paperway.core.body import Body
 from paperway.core.document import Document
+from paperway.feeders.intake import Arrival, Intake
 from paperway.journal import packs, trends
 from paperway.operations import bulk_replay, finding, lineage
 from tests.console.desk import HTML, NOTES, ORDERS, TOKENS, Desk, bearer, orders
@@ -211,3 +212,30 @@ def test_every_link_leads_to_a_page(desk):
         seen |= links
     assert len(seen) > 60
     assert "There is no such page." in http.get("/nowhere", headers=HTML).text
+
+
+def test_a_traced_ticket_shows_each_stage_but_is_sent_again_only_from_a_stored_step(desk):
+    intake = Intake(desk.installation.services())
+    [receipt] = intake.accept(
+        "orders.keys", [Arrival(Document(b'<order id="1"><country>DE</country></order>'), watched=True)]
+    )
+    desk.installation.drain()
+    http, here = desk.serve(), f"/tickets/{receipt.ticket}"
+    page = http.get(here, headers=HTML)
+    assert page.status_code == 200
+    links = {html.unescape(it) for it in re.findall(f'href="({here}/[^"]+)"', page.text)}
+    assert {it for it in links if http.get(it, headers=HTML).status_code != 200} == set()
+    steps = http.get(f"/v1{here}/history").json()["steps"]
+    traced = [it["step"] for it in steps if it["traced"]]
+    assert traced and all(f"{here}/steps/{it}" in links for it in traced)
+    assert "/correct" not in http.get(f"{here}/steps/{traced[0]}", headers=HTML).text
+
+
+@pytest.mark.parametrize("call", ["erasures", "cancellations", "replays"])
+def test_an_empty_filter_does_not_widen_a_change(desk, call):
+    desk.run("orders", orders(1, broken=[1]))
+    http, before = desk.serve(), desk.installation.tickets()
+    for name in ("pipeline", "stage", "error", "cause", "revision", "since", "until"):
+        answer = http.post(f"/v1/{call}", json={"state": ["failed"], name: ""})
+        assert (answer.status_code, name in answer.text) == (400, True)
+    assert desk.installation.tickets() == before

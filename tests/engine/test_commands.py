@@ -2,6 +2,7 @@
 
 import http.server
 import json
+import os
 import signal
 import subprocess
 import threading
@@ -12,6 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from paperway.operations import viewing
 from tests.engine.samples import GATE, SPLIT, STYLESHEET, orders
 from tests.engine.test_workers import LINGER, log
 from tests.installation import until
@@ -212,3 +214,37 @@ def test_a_folder_that_is_no_project_gets_no_journal(embedded, tmp_path):
     result = embedded.run("journal", cwd=tmp_path)
     assert (result.returncode, "paperway init" in result.stderr) == (2, True)
     assert not (tmp_path / ".paperway").exists()
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_reader_that_leaves_fails_no_listing_and_passes_no_check(embedded, monkeypatch, unbuffered):
+    monkeypatch.setenv("PYTHONUNBUFFERED", unbuffered)
+    embedded.deploy(p="stages: {end: {type: Null}}")
+    embedded.feed("p", "x")
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing) as closed:
+        for command, status in (("journal -L", 0), ("check", 128 + signal.SIGPIPE)):
+            ended = embedded.run(
+                *command.split(), capture_output=False, stdout=closed, stderr=subprocess.PIPE
+            )
+            assert (ended.returncode, ended.stderr) == (status, "")
+
+
+def test_the_forks_of_a_large_split_are_not_all_counted(embedded, monkeypatch):
+    monkeypatch.setattr(viewing, "MOST_COUNTED", 3)
+    embedded.deploy(p=SPLIT + "  end: {type: Null}\n")
+    [ticket] = embedded.feed("p", orders(5))
+    embedded.drain()
+    some, every = (embedded.call("journal", "-T", ticket, "-n", most).output for most in (2, 5))
+    assert "\nMore than 3 forks:" in some and "... and more." in some
+    assert "\n5 forks:" in every and "more" not in every
+
+
+def test_an_embedded_command_imports_nothing_that_it_has_no_use_for(embedded, monkeypatch):
+    embedded.deploy(p="stages: {end: {type: Null}}")
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    ended = embedded.run("process", "-p", "p", "-f", embedded.write("in.txt", "x"))
+    imported = {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
+    assert ended.returncode == 0 and "dramatiq" in imported
+    assert not imported & {"structlog", "rich", "sqlalchemy.dialects.postgresql", "httpx", "boto3", "fastapi"}

@@ -5,7 +5,8 @@ from lxml import etree
 
 from paperway.journal.search import Filters
 from paperway.operations.cancel import cancel
-from paperway.operations.replay import START, replay
+from paperway.operations.replay import replay
+from paperway.operations.replay_plans import START
 from tests.engine.samples import GATE, SPLIT, orders
 
 JOINED = (

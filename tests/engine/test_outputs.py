@@ -3,7 +3,8 @@
 from paperway.core.document import Document
 from paperway.feeders.intake import Arrival, Intake
 from paperway.journal.search import Filters
-from paperway.operations.replay import START, replay
+from paperway.operations.replay import replay
+from paperway.operations.replay_plans import START
 from tests.engine.samples import SPLIT
 
 WRITE = '  write: {type: FileWriter, outputFile: "out/{{ id }}"}'

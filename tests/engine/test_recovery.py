@@ -9,7 +9,8 @@ from paperway.journal import claims, due
 from paperway.journal.search import Filters
 from paperway.operations import deploy
 from paperway.operations.cancel import cancel
-from paperway.operations.replay import START, replay
+from paperway.operations.replay import replay
+from paperway.operations.replay_plans import START
 from paperway.workers import shift
 from tests.engine.samples import GATE, SEND, SPLIT, orders, passed, sent, states
 

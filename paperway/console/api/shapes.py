@@ -55,6 +55,8 @@ class Step(Shape):
     note: str | None
     repeat: bool
     document: Stored | None
+    traced: bool
+    """The document is what the stage gave, kept by `process --trace`. No replay can start from it."""
 
 
 class History(Ticket):

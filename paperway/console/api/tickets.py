@@ -13,7 +13,7 @@ from paperway.console.routing import Engine, Key, Number, Route, Text, key
 from paperway.core import media_types
 from paperway.core.document import BINARY, Document
 from paperway.feeders.http.replies import document_reply
-from paperway.operations import audit, comparing, failures, finding, lineage, viewing
+from paperway.operations import audit, comparing, failures, finding, viewing
 from paperway.operations.viewing import View
 
 router = APIRouter(prefix="/v1", tags=["Tickets"], route_class=Route)
@@ -44,7 +44,7 @@ def list_forks(
     services: Engine, ticket: Number, state: State | None = None, after: Key | None = None, limit: Size = PAGE
 ) -> View:
     """The parts and routes that a ticket forked, oldest first."""
-    forks = lineage.forks_of(viewing.find(services.journal, ticket)[0], (state,) if state else ())
+    forks = viewing.forks_of(viewing.find(services.journal, ticket)[0], (state,) if state else ())
     return finding.page(services.journal, [forks], key(after), limit, newest=False)
 
 

@@ -58,7 +58,7 @@ def show_ticket(
         damage = None
     except DocumentError as error:
         shown, damage = None, str(error)
-    forks = lineage.forks_of(row, (state,) if state else ())
+    forks = viewing.forks_of(row, (state,) if state else ())
     return page(
         request,
         "ticket",
@@ -107,7 +107,7 @@ def show_changes(request: Request, services: Engine, ticket: Number, old: int, n
 
 def _focus(view: View) -> View:
     """The stored step that tells most: where a failed ticket failed, and otherwise the last."""
-    stored = [it for it in view["steps"] if it["document"]]
+    stored = [it for it in view["steps"] if it["document"] and not it["traced"]]
     failed = [it for it in stored if it["outcome"] == FAIL and it["stage"] == view["stage"]]
     found: View = (failed if failed and view["state"] == FAILED else stored)[-1]
     return found

@@ -10,7 +10,7 @@ from paperway.console.routing import Engine, Route, Who
 from paperway.feeders.http.uploads import read_documents
 from paperway.feeders.intake import Arrival
 from paperway.operations import audit, standing
-from paperway.operations.typed_filters import pairs
+from paperway.operations.typed_values import pairs
 
 router = APIRouter(route_class=Route)
 

@@ -18,7 +18,7 @@ from paperway.core.ticket import BLOCKED, CANCELLED, DONE, FAILED, Snapshot
 from paperway.journal import history, search
 from paperway.journal.database import Row
 from paperway.journal.entries import Entry
-from paperway.operations import outputs, schema, viewing
+from paperway.operations import disk, outputs, schema, viewing
 from paperway.operations.capturing import delivers, part_of, shortened
 from paperway.operations.cases.answers import Answer, answers
 from paperway.operations.cases.loading import FOLDER
@@ -33,7 +33,7 @@ def record(services: Services, ticket: int) -> tuple[Path, list[str]]:
     """The new file, and what the journal could not tell. Its bodies are in a folder beside it."""
     journal = services.journal
     row, entries = viewing.find(journal, ticket)
-    family = next(search.pages(journal, search.Filters(families=[ticket]), size=MOST_TICKETS + 1))
+    family = search.first(journal, search.Filters(families=[ticket]), MOST_TICKETS + 1)
     if len(family) > MOST_TICKETS:
         raise UsageError(
             f"ticket {ticket} has more than {MOST_TICKETS:,} forks. Name one, such as {family[1].id}."
@@ -151,15 +151,13 @@ class _Recording:
             }
         cases = {"cases": {self._name.replace("-", " "): self._case(inputs)}}
         head = [schema.editor_line("tests"), *(f"# {gap}" for gap in self.gaps)]
-        try:
+        with disk.writing():
             (folder / self._name).mkdir(parents=True)
             for name, body in self._bodies.items():
                 with body.open() as source, (folder / name).open("xb") as target:
                     shutil.copyfileobj(source, target)
             text = yaml.safe_dump(cases, sort_keys=False, allow_unicode=True, width=1000)
             file.write_text("\n".join([*head, text]), "utf-8")
-        except OSError as error:
-            raise UsageError(f"cannot write {error.filename}: {error.strerror}") from None
         return file
 
 

@@ -1,4 +1,4 @@
-"""The values of filters, as people type them."""
+"""Attributes, times and encodings, as people type them into a command or a form."""
 
 import time
 from collections.abc import Sequence
@@ -16,15 +16,31 @@ def pairs(given: Sequence[str] | None) -> dict[str, str]:
     return dict(pair.split("=", 1) for pair in given or ())
 
 
-def moment(text: str | None, zone: tzinfo | None = None) -> float | None:
-    """A time that names no zone is in `zone`, or else in this machine's."""
+def encoding_name(text: str) -> str:
+    from paperway.core.options import known_encoding
+
+    try:
+        return known_encoding(text)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+
+
+def duration(text: str) -> float:
     from paperway.core.units import seconds
 
+    try:
+        return float(seconds(text))  # type: ignore[arg-type]
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+
+
+def moment(text: str | None, zone: tzinfo | None = None) -> float | None:
+    """A time that names no zone is in `zone`, or else in this machine's."""
     if text is None:
         return None
     try:
-        return time.time() - float(seconds(text))  # type: ignore[arg-type]
-    except ValueError:
+        return time.time() - duration(text)
+    except UsageError:
         try:
             found = datetime.fromisoformat(text)
             return found.replace(tzinfo=found.tzinfo or zone).timestamp()

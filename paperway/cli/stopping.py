@@ -1,0 +1,70 @@
+"""The commands that stop work: `cancel`, `pause` and `resume`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from paperway.cli.filters import with_filters
+from paperway.cli.options import HERE, JsonOption, ProjectOption, TicketsArgument, YesOption
+from paperway.cli.terminal import confirm, plural, print_json, say
+from paperway.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from paperway.journal.search import Filters
+
+
+_SHOWN = 10
+
+
+@with_filters
+def cancel(
+    filters: "Filters",
+    tickets: TicketsArgument = None,
+    yes: YesOption = False,
+    as_json: JsonOption = False,
+    project: ProjectOption = HERE,
+) -> None:
+    """Stop unfinished or failed tickets. One that is named takes its forks with it."""
+    from paperway.journal import search
+    from paperway.operations import audit, viewing
+    from paperway.operations import cancel as operation
+    from paperway.workers.services import Services
+
+    filters = replace(filters, tickets=tickets or None)
+    if filters.empty:
+        raise UsageError("say which tickets to cancel: name them, or give a filter such as --state failed")
+    with Services.open(project) as services:
+        for ticket in tickets or ():
+            viewing.find(services.journal, ticket)
+        if (count := search.count(services.journal, operation.selection(filters))) > 1:
+            confirm(f"Cancel {plural(count, 'ticket')}?", yes)
+        result = operation.cancel(services, filters, audit.local_user())
+    for ticket in sorted(result.in_flight)[:_SHOWN]:
+        say(f"ticket {ticket} was being delivered, and was not cancelled")
+    if as_json:
+        print_json({"cancelled": result.count, "in_flight": [str(it) for it in sorted(result.in_flight)]})
+    else:
+        print(f"{plural(result.count, 'ticket')} cancelled.")
+    raise typer.Exit(int(bool(result.in_flight)))
+
+
+def pause(pipeline: str, project: ProjectOption = HERE) -> None:
+    """Hold a pipeline's tickets where they are. It still accepts documents."""
+    _set_paused(pipeline, True, project)
+
+
+def resume(pipeline: str, project: ProjectOption = HERE) -> None:
+    """Let a paused pipeline run again."""
+    _set_paused(pipeline, False, project)
+
+
+def _set_paused(pipeline: str, paused: bool, project: Path) -> None:
+    from paperway.operations import audit
+    from paperway.operations.deploy import set_paused
+    from paperway.workers.services import Services
+
+    with Services.open(project) as services:
+        changed = set_paused(services, pipeline, paused, audit.local_user())
+    print(f"{pipeline} is {'now' if changed else 'already'} {'paused' if paused else 'running'}.")
