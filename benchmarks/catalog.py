@@ -28,6 +28,9 @@ MEASURES = {
     "web": "benchmarks.measures.web:web",
     "rss": "benchmarks.measures.web:rss",
     "programs": "benchmarks.measures.streams:programs",
+    "interfaces": "benchmarks.measures.interfaces:measure",
+    "shapes": "benchmarks.shapes.measure:cluster",
+    "shapes-embedded": "benchmarks.shapes.measure:embedded",
     "soak": "benchmarks.soak.measure:measure",
 }
 

@@ -103,6 +103,12 @@ def pipeline(*stages: str) -> Project:
     return {f"pipelines/{PIPELINE}.yaml": "stages:\n" + "".join(stages)}
 
 
+def write(folder: Path, project: Project) -> None:
+    for name, text in project.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
 def feed(services: Services, files: Sequence[Path]) -> list[int]:
     """As `paperway process` does it."""
     return [ticket for ticket, _ in feeding.feed(Intake(services), PIPELINE, map(str, files), {})]
@@ -127,9 +133,7 @@ def started(
     settings = {} if embedded else new_cluster(bench.redis, bench.postgres, bench.s3)
     with ExitStack() as stack:
         folder = stack.enter_context(bench.scratch())
-        for name, text in project.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_text(text)
+        write(folder, project)
         stack.enter_context(mock.patch.dict(os.environ, settings))
         services = stack.enter_context(Services.open(folder))
         services.workdir = services.workdir and str(folder)

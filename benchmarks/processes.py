@@ -40,6 +40,12 @@ def peak_memory(pids: Iterable[int]) -> int:
     return max(int(size) for size in re.findall(r"VmHWM:\s*(\d+) kB", statuses)) * 1024
 
 
+def forget_peak_memory(pids: Iterable[int]) -> None:
+    for process in family(pids):
+        with suppress(FileNotFoundError, ProcessLookupError):
+            Path(f"/proc/{process.pid}/clear_refs").write_text("5")
+
+
 @contextmanager
 def pool(
     module: str, size: int = CORES, prepare: Callable[[], object] | None = None
@@ -87,6 +93,11 @@ class Program:
         if self._process.poll() is not None:
             raise RuntimeError(f"{self._process.args!r} ended:\n{self._log.read_text()[-3000:]}")
         return True
+
+    def finish(self) -> None:
+        """Wait for it to end by itself. If it fails, the error quotes the log."""
+        if self._process.wait():
+            self.alive()
 
     def __enter__(self) -> "Program":
         return self
