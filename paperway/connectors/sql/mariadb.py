@@ -24,8 +24,14 @@ _PASSING |= {1020, 1158, 1159, 1160, 1161, 2002, 2003, 2006, 2013, 2055, 4031}
 _NOT_UNDONE = 1196
 # One request stays well below the server's max_allowed_packet.
 _REQUEST = 512 * limits.KIB
-# Quotes are read as the server's default mode reads them.
-_SET_UP = "SET SESSION sql_mode = REPLACE(@@sql_mode, 'NO_BACKSLASH_ESCAPES', '')"
+# A longer value is sent in pieces: PyMySQL would hold ten times its size, in copies of its digits.
+_PIECE = _REQUEST // 4
+# Quotes are read as the server's default mode reads them. In a table without transactions,
+# STRICT_TRANS_TABLES would refuse a bad value only in a statement's first row.
+_SET_UP = (
+    "SET SESSION sql_mode = "
+    "REPLACE(REPLACE(@@sql_mode, 'NO_BACKSLASH_ESCAPES', ''), 'STRICT_TRANS_TABLES', 'STRICT_ALL_TABLES')"
+)
 
 
 class Driver(Session):
@@ -61,14 +67,11 @@ class Driver(Session):
             init_command=_SET_UP,
         )
         self.immediate = "MariaDB" in connection.get_server_info()
-        self._packet = self._value(connection, "SELECT @@max_allowed_packet")
-        return connection
-
-    @staticmethod
-    def _value(connection: Any, query: str) -> Any:
         with connection.cursor() as cursor:
-            cursor.execute(query)
-            return cursor.fetchone()[0]
+            cursor.execute("SELECT @@max_allowed_packet, @@sql_mode")
+            self._packet, mode = cursor.fetchall()[0]
+        self.merges = "STRICT" in mode
+        return connection
 
     def explain(self, error: Exception) -> tuple[str, bool]:
         code, message = error.args[0] if error.args else 0, str(error.args[-1] if error.args else "")
@@ -81,39 +84,63 @@ class Driver(Session):
         self.connection.rollback()
         return all(code != _NOT_UNDONE for _, code, _ in self.connection.show_warnings())
 
-    def _text(self, statement: Statement) -> str:
-        if not statement.values:
+    def _check_size(self, size: int) -> None:
+        """The server would hang up, which looks like a fault that passes, or join the pieces to NULL."""
+        if size >= self._packet:
+            raise pymysql.DataError(-1, f"the statement is larger than max_allowed_packet ({self._packet:,})")
+
+    def _texts(self, statement: Statement) -> Iterator[str]:
+        """What puts the statement's long values in variables, and then what runs it."""
+        escape = self.connection.escape
+        values: list[str] = []
+        pieces: list[str] = []
+        for value in statement.values:
+            if not isinstance(value, (str, bytes)) or len(value) <= _PIECE:
+                values.append(escape(value))
+                continue
+            self._check_size(_size(value))
+            first = len(pieces)
+            for at in range(0, len(value), _PIECE):
+                pieces.append(f"@paperway_piece{len(pieces)}")
+                yield f"SET {pieces[-1]} = {escape(value[at : at + _PIECE])}"
+            values.append(f"CONCAT({', '.join(pieces[first:])})")
+        if not values:
             text = f"{statement.text}\n"
         elif self.immediate:
-            code, *values = map(self.connection.escape, (statement.text, *statement.values))
-            text = f"EXECUTE IMMEDIATE {code} USING {', '.join(values)}"
+            text = f"EXECUTE IMMEDIATE {escape(statement.text)} USING {', '.join(values)}"
         else:
-            code, *values = map(self.connection.escape, (statement.text, *statement.values))
             names = [f"@paperway{number}" for number in range(len(values))]
-            settings = ", ".join(map("{} = {}".format, names, values))
-            text = f"SET {settings}; PREPARE paperway FROM {code}; EXECUTE paperway USING {', '.join(names)}"
-        # The server would only hang up, which looks like a fault that passes.
-        if len(text) * 4 > self._packet and len(text.encode(errors="replace")) >= self._packet:
-            raise pymysql.DataError(-1, f"the statement is larger than max_allowed_packet ({self._packet:,})")
-        return text
+            text = f"SET {', '.join(map('{} = {}'.format, names, values))}; "
+            text += (
+                f"PREPARE paperway FROM {escape(statement.text)}; EXECUTE paperway USING {', '.join(names)}"
+            )
+        if pieces:
+            text += f"; SET {' = NULL, '.join(pieces)} = NULL"
+        self._check_size(_size(text))
+        yield text
 
-    def _results(self, statements: Sequence[Statement]) -> Iterator[Any]:
+    def _requests(self, statements: Sequence[Statement]) -> Iterator[str]:
+        texts: list[str] = []
+        size = 0
+        for statement in statements:
+            for text in self._texts(statement):
+                if (size := size + len(text)) > _REQUEST and texts:
+                    yield ";".join(texts)
+                    texts, size = [], len(text)
+                texts.append(text)
+        if texts:
+            yield ";".join(texts)
+
+    def _results(self, statements: Sequence[Statement], cursor: Any = None) -> Iterator[Any]:
         """The cursor, once for each result."""
-        requests: list[list[str]] = []
-        size = _REQUEST
-        for text in map(self._text, statements):
-            if (size := size + len(text)) > _REQUEST:
-                requests.append([])
-                size = len(text)
-            requests[-1].append(text)
-        cursor = self.connection.cursor()
-        for request in requests:
-            cursor.execute(";".join(request))
+        cursor = cursor or self.connection.cursor()
+        for request in self._requests(statements):
+            cursor.execute(request)
             yield cursor
             while cursor.nextset():
                 yield cursor
 
-    def run(self, statements: Sequence[Statement]) -> int:
+    def send(self, statements: Sequence[Statement]) -> int:
         return sum(cursor.rowcount for cursor in self._results(statements) if not cursor.description)
 
     def first_rows(self, statements: Sequence[Statement]) -> list[Row | None]:
@@ -131,9 +158,11 @@ class Driver(Session):
 
     def rows(self, statement: Statement) -> Generator[Row, None, None]:
         with closing(self.connection.cursor(SSCursor)) as cursor:
-            cursor.execute(self._text(statement))
-            while not cursor.description and cursor.nextset():
-                pass
-            names = [it[0] for it in cursor.description or ()]
-            for row in cursor if names else ():
-                yield names, row
+            if any(it.description for it in self._results([statement], cursor)):
+                names = [it[0] for it in cursor.description]
+                for row in cursor:
+                    yield names, row
+
+
+def _size(value: str | bytes) -> int:
+    return len(value if isinstance(value, bytes) or value.isascii() else value.encode(errors="replace"))

@@ -2,14 +2,15 @@
 
 import re
 import ssl
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
+from itertools import groupby
 from typing import Any
 
 import psycopg
 from psycopg.types.string import TextLoader
 
-from paperway.connectors.sql.session import CONNECT_SECONDS, Mode, Row, Session, alike
+from paperway.connectors.sql.session import CONNECT_SECONDS, Mode, Row, Session
 from paperway.core.templates.sql import Statement
 
 # Lost connections, deadlocks, exhausted resources, locks, time-outs, shutdowns and I/O errors.
@@ -64,12 +65,12 @@ class Driver(Session):
         limit = f"SET LOCAL statement_timeout = {self.target.timeout * 1000:.0f}"
         self.command(f"{self.beginnings[mode][0]}; {limit}")
 
-    def run(self, statements: Sequence[Statement]) -> int:
+    def send(self, statements: Sequence[Statement]) -> int:
         if len(statements) == 1:
             return max(0, int(self.connection.execute(*statements[0][:2]).rowcount))
         cursors = []
         with self.connection.pipeline():
-            for text, values in alike(statements):
+            for text, values in _alike(statements):
                 cursors.append(cursor := self.connection.cursor())
                 cursor.executemany(text, values)
         return sum(max(0, cursor.rowcount) for cursor in cursors)
@@ -77,7 +78,7 @@ class Driver(Session):
     def first_rows(self, statements: Sequence[Statement]) -> list[Row | None]:
         found: list[Row | None] = []
         cursor = self.connection.cursor()
-        for text, values in alike(statements):
+        for text, values in _alike(statements):
             cursor.executemany(text, values, returning=True)
             names = [it.name for it in cursor.description or ()]
             for _ in values:
@@ -94,3 +95,9 @@ class Driver(Session):
             for row in stream:
                 names = names or [it.name for it in cursor.description]
                 yield names, row
+
+
+def _alike(statements: Sequence[Statement]) -> Iterator[tuple[str, list[Sequence[Any]]]]:
+    """Each run of statements with one text, and their values."""
+    for text, run in groupby(statements, lambda it: it.text):
+        yield text, [it.values for it in run]

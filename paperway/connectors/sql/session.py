@@ -6,13 +6,13 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import date, time
 from decimal import Decimal
-from itertools import groupby
 from math import isfinite
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from sqlalchemy import URL
 
 from paperway.connectors.pool import Connection
+from paperway.connectors.sql.merging import merged
 from paperway.core import secrets
 from paperway.core.errors import DocumentError, PassingFault
 from paperway.core.templates.sql import Statement
@@ -43,6 +43,8 @@ class Session(Connection):
 
     errors: ClassVar[tuple[type[Exception], ...]]
     beginnings: ClassVar[dict[Mode, Sequence[str]]]
+    merges = True
+    """Whether the database judges each of a statement's rows as it would judge that row alone."""
 
     def __init__(self, target: Target) -> None:
         self.target, url = target, target.url
@@ -71,6 +73,10 @@ class Session(Connection):
 
     def run(self, statements: Sequence[Statement]) -> int:
         """Run statements in order, without waiting for each, and say how many rows they changed."""
+        return self.send(merged(statements) if self.merges else statements)
+
+    def send(self, statements: Sequence[Statement]) -> int:
+        """`run`, with the statements as they are."""
         raise NotImplementedError
 
     def rows(self, statement: Statement) -> Generator[Row, None, None]:
@@ -143,12 +149,6 @@ class Session(Connection):
                     kind="sql",
                 ) from None
             raise
-
-
-def alike(statements: Sequence[Statement]) -> Iterator[tuple[str, list[Sequence[Any]]]]:
-    """Each run of statements with one text, and their values."""
-    for text, run in groupby(statements, lambda it: it.text):
-        yield text, [it.values for it in run]
 
 
 def plain(value: Any) -> Any:

@@ -30,7 +30,7 @@ class Driver(Session):
     def explain(self, error: Exception) -> tuple[str, bool]:
         return str(error), getattr(error, "sqlite_errorname", "").startswith(_PASSING)
 
-    def run(self, statements: Sequence[Statement]) -> int:
+    def send(self, statements: Sequence[Statement]) -> int:
         with closing(self.connection.cursor()) as cursor:
             return sum(max(0, cursor.execute(it.text, it.values).rowcount) for it in statements)
 

@@ -20,6 +20,7 @@ _TYPED = {"DATE", "TIME", "TIMESTAMP", "TIMESTAMPTZ", "INTERVAL"}
 _UNITS = {"YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND"}
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+_BINDABLE = (str, int, type(None), float, Decimal, bytes)
 _NAMED = (
     "a value cannot be part of a name, a keyword or a block of code, because values are always bound. "
     "To join values, put them in single quotes. To choose a table, use {% if %} or env"
@@ -119,16 +120,14 @@ def _binder(token: Token, dialect: Dialect, slots: Iterator[int], escape: str | 
 
 
 def _bare(value: Any) -> Any:
-    return (
-        value if value is None or isinstance(value, str | int | float | Decimal | bytes) else as_text(value)
-    )
+    return value if isinstance(value, _BINDABLE) else as_text(value)
 
 
 def _for_sqlite(value: Any, ranked: bool) -> Any:
     """SQLite ranks any text above any number, so `count(*) > '5'` would never hold."""
-    text = format(value, "f") if isinstance(value, Decimal) else value
-    if not isinstance(text, str):
+    if not isinstance(value, (str, Decimal)):
         return value
+    text = value if isinstance(value, str) else format(value, "f")
     if _WHOLE.fullmatch(text):
         return int(text)
     return float(text) if ranked and _NUMBER.fullmatch(text) else text

@@ -62,7 +62,7 @@ class SqlWriter(DatabaseStage, BulkStage):
             except DocumentError as fault:
                 faults[at] = fault
                 continue
-            if self.fail_on_first and not any(it.foreign for it in job):
+            if self.fail_on_first and not _foreign(job):
                 shared[at] = job
                 if (size := size + document.size) > 4 * limits.SMALL_BODY:
                     commit_shared()
@@ -78,7 +78,7 @@ class SqlWriter(DatabaseStage, BulkStage):
         faults, committed = [], False
         try:
             with self.session(context) as session:
-                session.spoiled |= any(it.foreign for it in job)
+                session.spoiled |= _foreign(job)
                 for part in [job] if self.fail_on_first else [[it] for it in job]:
                     try:
                         committed = committed or part[0].foreign
@@ -119,3 +119,8 @@ class SqlWriter(DatabaseStage, BulkStage):
         if one_of_many:
             return DocumentError(f"{fault}, in: {' '.join(statement.source[:200].split())}", kind="sql")
         return fault
+
+
+def _foreign(job: Job) -> bool:
+    """A document's own statements are never mixed with the author's."""
+    return bool(job) and job[0].foreign
