@@ -2,7 +2,8 @@
 
 import pickle
 from collections.abc import Iterator
-from typing import IO, Any, NamedTuple
+from tempfile import SpooledTemporaryFile
+from typing import Any, NamedTuple
 
 from paperway.core import limits
 from paperway.core.templates.sql import Statement
@@ -10,7 +11,7 @@ from paperway.feeders.scan import GROUP_COUNT
 
 
 class Record(NamedTuple):
-    number: int
+    place: int
     key: str
     data: bytes
     encoding: str | None
@@ -21,8 +22,11 @@ class Record(NamedTuple):
 class Pages:
     """Filled once, and then read any number of times, by one reader at a time."""
 
-    def __init__(self, scratch: IO[bytes]) -> None:
-        self._scratch, self._written, self._size = scratch, 0, 0
+    def __init__(
+        self,
+    ) -> None:
+        self._scratch = SpooledTemporaryFile(limits.SMALL_BODY)  # noqa: SIM115
+        self._written = self._size = 0
         self._last: list[Record] = []
 
     def add(self, record: Record, size: int) -> None:
@@ -38,3 +42,7 @@ class Pages:
             yield pickle.load(self._scratch)
         if self._last:
             yield self._last
+
+    def close(self) -> None:
+        self._scratch.close()
+        self._last = []

@@ -8,12 +8,13 @@ from functools import partial
 from typing import IO, Any, TypeVar, cast
 
 from paperway.core import limits
-from paperway.core.attributes import checked
+from paperway.core.attributes import Attributes, checked
 from paperway.core.document import Document
 from paperway.core.errors import DocumentError
 from paperway.feeders.feeder import Feeder
 from paperway.feeders.intake import Arrival, Intake
 from paperway.feeders.source import Changed, Item, Ledger, Source
+from paperway.feeders.tally import Tally
 
 T = TypeVar("T")
 
@@ -45,7 +46,7 @@ class Scan:
         self._name, self._feeder, self._source, self._intake = name, feeder, source, intake
         self._wanted = wanted
         self.origin = f"scanner:{name}"
-        self.present: set[str] = set()
+        self.present = Tally()
         self.unsettled: dict[str, float] = {}
         self.troubles: dict[str, str] = {}
 
@@ -57,9 +58,10 @@ class Scan:
     def _run(self, items: Iterable[Item[Any]]) -> None:
         for page in _pages(items):
             self._carry_on()
-            keys = [item.key for item in page]
-            self.present.update(keys, *(item.covers for item in page))
-            known = self._intake.known(self.origin, keys)
+            self.present.update(key for item in page if item.key for key in (item.key, *item.covers))
+            # Asking first only saves the reading. Accepting looks again, and at covered keys too.
+            asked = [item.key for item in page if not (item.body or item.covers)]
+            known = self._intake.known(self.origin, asked)
             # These are durable already: a crash or a fault came before their release.
             self._release([item for item in page if item.key in known])
             for group in _groups(item for item in page if item.key not in known and self._settled(item)):
@@ -77,26 +79,28 @@ class Scan:
     def _take(self, group: list[Item[Any]]) -> None:
         if self._intake.crowded(self._feeder.pipeline.partition(".")[0]):
             raise Crowded(f"waiting: {self._feeder.pipeline} is past its backlog limit")
-        read = [(item, it) for item, it in zip(group, self._each(self._read, group), strict=True) if it]
+        common = {"scanner": self._name, "scan_date": datetime.now(UTC).isoformat(timespec="seconds")}
+        results = self._each(partial(self._read, common), group)
+        read = [(item, it) for item, it in zip(group, results, strict=True) if it]
         self._carry_on()
         if read:
             target, arrivals = self._feeder.pipeline, [it for _, unpacked in read for it in unpacked]
             self._intake.accept(target, arrivals, self.origin)
             self._release([item for item, _ in read])
 
-    def _read(self, item: Item[Any]) -> list[Arrival]:
-        return [self._arrival(part) for part in self._source.unpack(item)]
+    def _read(self, common: Attributes, item: Item[Any]) -> list[Arrival]:
+        return [self._arrival(part, common) for part in self._source.unpack(item)]
 
-    def _arrival(self, item: Item[Any]) -> Arrival:
-        with self._source.open(item) as stream:
-            body = self._intake.stash(cast(IO[bytes], _Reading(stream, self._carry_on)))
-        feeder, date = self._feeder, datetime.now(UTC).isoformat(timespec="seconds")
-        attributes = checked({"scanner": self._name, "scan_date": date, **item.attributes})
+    def _arrival(self, item: Item[Any], common: Attributes) -> Arrival:
+        if (body := item.body) is None:
+            with self._source.open(item) as stream:
+                body = self._intake.stash(cast(IO[bytes], _Reading(stream, self._carry_on)))
+        # Opening may have told the item more about itself.
+        feeder, attributes = self._feeder, common | _storable(item.attributes)
         encoding = feeder.encoding or (None if feeder.binary else item.encoding)
         media_type = feeder.media_type(item.name, item.media_type)
-        return Arrival(
-            Document(body, media_type, encoding, attributes, item.attachments), item.key, covers=item.covers
-        )
+        document = Document(body, media_type, encoding, attributes, item.attachments)
+        return Arrival(document, item.key or None, covers=item.covers)
 
     def _release(self, items: list[Item[Any]]) -> None:
         if self._source.releases:
@@ -121,6 +125,17 @@ class Scan:
             return [attempt(item) for item in items]
         with ThreadPoolExecutor(self._source.threads) as pool:
             return list(pool.map(attempt, items))
+
+
+def _storable(attributes: Attributes) -> Attributes:
+    """Short ASCII text and whole numbers are nearly all that sources give, and need no closer look."""
+    for value in attributes.values():
+        if type(value) is str:
+            if len(value) > 1000 or not value.isascii():
+                return checked(attributes)
+        elif type(value) is not int or value.bit_length() > 63:
+            return checked(attributes)
+    return attributes
 
 
 def _pages(items: Iterable[Item[Any]]) -> Iterator[list[Item[Any]]]:

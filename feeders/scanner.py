@@ -14,6 +14,7 @@ from paperway.feeders.feeder import Feeder
 from paperway.feeders.intake import Intake
 from paperway.feeders.scan import Interrupted, Scan, explain
 from paperway.feeders.source import Source
+from paperway.feeders.tally import Tally
 from paperway.workers import logs
 
 # Waits after a fault double from the first to the longest.
@@ -44,7 +45,7 @@ class Scanner:
         self._listening_fault: str | None = None
         self._reported: str | None = ""
         self._reported_at = 0.0
-        self._present: set[str] = set()
+        self._present = Tally()
         self._present_since: float | None = None
         self._thread = threading.Thread(target=self._run, name=f"scanner {name}", daemon=True)
 
@@ -163,12 +164,12 @@ class Scanner:
         scan.run(self.source.items())
         self._unsettled, self._troubles = {}, self.source.refused | self.source.troubles
         self._note(scan)
-        self._present |= scan.present
-        if self._present_since is None or self.source.troubles:
-            self._present_since, self._present = began, scan.present
-        elif began - self._present_since >= KEY_LINGER:
+        if self._present_since is not None and not self.source.troubles:
+            self._present.update(scan.present)
+            if began - self._present_since < KEY_LINGER:
+                return
             self._intake.forget_missing(scan.origin, self._present, self._present_since)
-            self._present_since, self._present = began, scan.present
+        self._present_since, self._present = began, scan.present
 
     def _look(self, names: set[str], wanted: Callable[[], bool]) -> None:
         scan = Scan(self.name, self.feeder, self.source, self._intake, wanted)

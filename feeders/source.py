@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import IO, Generic, NamedTuple, TypeVar
 
 from paperway.core.attributes import Attributes
+from paperway.core.body import Body
 from paperway.core.document import Document
 
 H = TypeVar("H")
@@ -24,7 +25,9 @@ class Item(Generic[H]):
     name: str
     """Its place in the source."""
     key: str
-    """Names this arrival: the same after a crash, and another for new content or a new delivery."""
+    """Names this arrival: the same after a crash, and another for new content or a new delivery.
+
+    It is empty for an item that is a new arrival whenever it is listed."""
     size: int
     handle: H
     """Whatever the source needs to read and release it."""
@@ -36,6 +39,8 @@ class Item(Generic[H]):
     """The listing is not asked for more until this item and those before it have been dealt with."""
     covers: Sequence[str] = ()
     """The keys of other arrivals that went into this document, such as more rows."""
+    body: Body | None = None
+    """A small item's bytes, if the listing brought them along. It is then not opened."""
 
 
 class Ledger(NamedTuple):

@@ -6,8 +6,10 @@ from urllib.parse import quote
 import pytest
 
 from paperway.connectors.sql.session import Session
+from paperway.core.document import Document
 from paperway.core.errors import DocumentError, Outage
-from paperway.feeders import row_pages
+from paperway.feeders import row_pages, tally
+from paperway.feeders.intake import Arrival
 from tests.connectors.adapter import Adapter
 from tests.connectors.databases import only
 from tests.connectors.kills import each_step
@@ -104,7 +106,9 @@ def test_an_update_that_reaches_unread_rows_is_undone(rig, system):
 
 
 @only("sqlite")
-def test_rows_with_the_same_content_are_each_a_document_now_and_later(rig, system):
+@pytest.mark.parametrize("in_memory", [0, 10])
+def test_rows_with_the_same_content_are_each_a_document_now_and_later(rig, system, monkeypatch, in_memory):
+    monkeypatch.setattr(tally, "MOST_IN_MEMORY", in_memory)
     scanning(rig, system, sqlStatement="SELECT name FROM outbox WHERE sent = 0", updateStatement=BLANKET)
     for count in (2, 1):
         for _ in range(count):
@@ -114,11 +118,13 @@ def test_rows_with_the_same_content_are_each_a_document_now_and_later(rig, syste
 
 
 @only("sqlite")
-def test_an_update_that_marks_nothing_is_reported_and_repeats_no_ticket(rig, system):
+@pytest.mark.parametrize("in_memory", [0, 10])
+def test_an_update_that_marks_nothing_is_reported_and_repeats_no_ticket(rig, system, monkeypatch, in_memory):
+    monkeypatch.setattr(tally, "MOST_IN_MEMORY", in_memory)
     scanning(rig, system, updateStatement="UPDATE outbox SET sent = 0 WHERE id = {{ id }}")
     system.put("a", b"a")
-    rig.scan()
-    rig.scan()
+    (key,) = rig.scan().present
+    assert (key in rig.scan().present, rig.intake.known("scanner:drop", [key])) == (True, {key})
     assert rig.intake.bodies == [b"a"]
     assert "still finds 1 " in rig.source.refused["updateStatement"]
 
@@ -140,6 +146,49 @@ def test_each_row_is_in_one_table_document_whenever_the_scanner_is_killed(rig, s
     assert [
         name for it in rig.intake.documents for name in it.xml.xpath("/document/row/name/text()")
     ] == names
+
+
+@pytest.mark.parametrize(
+    "update",
+    [
+        "UPDATE outbox SET sent = 1 WHERE sent = 0 AND name = {{ name }}",
+        "DELETE FROM outbox WHERE name = '{{ name }}'",
+    ],
+)
+def test_rows_that_are_marked_together_leave_a_late_one(rig, system, update):
+    scanning(rig, system, sqlStatement="SELECT name FROM outbox WHERE sent = 0", updateStatement=update)
+    for name in ("a", "O'Brien", "?"):
+        system.put(name)
+    rig.intake.after = lambda arrivals: system.put("late")
+    rig.scan()
+    assert (rig.intake.bodies, system.waiting()) == ([b"?", b"O'Brien", b"a"], 1)
+
+
+@only("sqlite")
+def test_a_column_too_long_for_an_attribute_holds_up_only_its_row(rig, system):
+    scanning(rig, system)
+    system.put("n" * 2**21, b"long")
+    system.put("short", b"short")
+    assert "attachment" in rig.scan().troubles["row 1"]
+    assert (rig.intake.bodies, system.waiting()) == ([b"short"], 1)
+
+
+@only("sqlite")
+def test_rows_are_not_marked_if_a_rival_took_the_first_just_after_they_were_listed(rig, system):
+    scanning(rig, system, sqlStatement=TABLE, updateStatement=BY_KEY, documentType="csv")
+    system.put("a")
+    system.put("b")
+    known = rig.intake.known
+
+    def overtaken(origin, keys):
+        del rig.intake.known
+        rig.intake.accept("orders", [Arrival(Document(b"1,a"), keys[0])], origin)
+        return set()
+
+    rig.intake.known = lambda *asked: overtaken(*asked) if "known" in vars(rig.intake) else known(*asked)
+    with pytest.raises(Outage):
+        rig.scan()
+    assert system.waiting() == 2
 
 
 @only("sqlite")
