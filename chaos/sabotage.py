@@ -7,7 +7,7 @@ import sys
 from typing import Any
 
 from paperway.cli.main import main
-from paperway.journal import claims, writing
+from paperway.journal import claims, fence, writing
 from paperway.journal.draft import Draft
 from paperway.journal.due import Due
 from paperway.journal.journal import Journal
@@ -15,17 +15,17 @@ from paperway.workers.sweeper import Sweeper
 
 
 def _without_fence() -> None:
-    fenced = claims.commit
+    fenced = fence.commit
 
     def commit(journal: Journal, claim: claims.Claim, draft: Draft, **options: Any) -> list[Due]:
         try:
             return fenced(journal, claim, draft, **options)
         except claims.LeaseLost:
-            database, now = journal.database, journal.now()
+            database = journal.database
             claim.ended = options["final"]
-            return database.transact(lambda connection: writing.write(database, connection, draft, now))
+            return database.transact(lambda connection: writing.write(database, connection, draft))
 
-    claims.commit = commit
+    fence.commit = commit
 
 
 def _without_sweeper() -> None:

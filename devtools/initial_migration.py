@@ -23,12 +23,12 @@ from alembic import op
 revision = "1"
 down_revision = None
 
-_TERM_INDEX = {term_index}
+_SPELLED_OUT = {spelled_out}
 
 
 def upgrade() -> None:
     {tables}
-    for statement in _TERM_INDEX[op.get_bind().dialect.name]:
+    for statement in _SPELLED_OUT[op.get_bind().dialect.name]:
         op.execute(statement)
 '''
 
@@ -51,9 +51,9 @@ def main() -> None:
     # Alembic leaves out the prefix inside a type that has variants.
     tables = tables.replace("ARRAY(", "ARRAY(sa.").replace("sa.sa.", "sa.")
     statements = (
-        f"{dialect!r}: [{', '.join(map(_wrapped, listed))}]" for dialect, listed in schema.TERM_INDEX.items()
+        f"{dialect!r}: [{', '.join(map(_wrapped, listed))}]" for dialect, listed in schema.SPELLED_OUT.items()
     )
-    TARGET.write_text(_TEMPLATE.format(tables=tables, term_index=f"{{{', '.join(statements)}}}"))
+    TARGET.write_text(_TEMPLATE.format(tables=tables, spelled_out=f"{{{', '.join(statements)}}}"))
     subprocess.run([sys.executable, "-m", "ruff", "format", "--quiet", TARGET], check=True)
 
 

@@ -15,8 +15,9 @@ from paperway.core.pipeline import Node
 from paperway.core.ticket import NEW, Step, Ticket, Trip
 from paperway.core.trace import Trace
 from paperway.journal import arrivals, outcomes, presence
-from paperway.journal.arrivals import KeyTaken, Taken
+from paperway.journal.arrivals import Overtaken, Taken
 from paperway.journal.draft import Draft
+from paperway.journal.ids import TicketIds
 from paperway.journal.outcomes import Outcome
 from paperway.journal.schema import batches
 from paperway.workers.library import Revision
@@ -60,6 +61,8 @@ class Intake:
     def __init__(self, services: Services) -> None:
         self.services, self._journal = services, services.journal
         self._database = services.journal.database
+        self._deployed = not services.settings.embedded
+        self._ids = TicketIds(services.journal, _FRESH / 2)
         self._backlog: dict[str, int] = {}
         self._backlog_read = float("-inf")
 
@@ -69,16 +72,28 @@ class Intake:
     def stash(self, stream: IO[bytes]) -> Body:
         return self._journal.bodies.stash(stream)
 
-    def accept(self, target: str, offered: Sequence[Arrival], source: str = "") -> list[Receipt]:
-        """Durable when it returns. `target` is `pipeline` or `pipeline.stage`."""
-        # Never a cached revision: a document sent after `deploy` has returned must get the new one.
-        revision = self.services.library.current()
-        node = self.entry(revision, target)
+    def accept(
+        self, target: str, offered: Sequence[Arrival], source: str = "", *, unknown: bool = False
+    ) -> list[Receipt]:
+        """Durable when it returns. `target` is `pipeline` or `pipeline.stage`.
+
+        `unknown` says that the caller has just asked for the keys, so that only a rival could have one.
+        """
+        # A document sent after `deploy` has returned must get the new revision. On a cluster, the commit
+        # sees to that.
+        revision = self.revision() if self._deployed else None
         while True:
+            if revision is None or not revision.project.find(target):
+                revision = self.services.library.current()
+            keys = () if unknown else {it.key for it in offered if it.key is not None}
+            taken = arrivals.taken(self._journal, source, keys)
+            bundles = [it for it in offered if it.covers] if keys else ()
+            if any(it.key in taken or self.known(source, it.covers) for it in bundles):
+                raise Outage("another process took some of these rows first")
             try:
-                return self._accept(revision, node, offered, source)
-            except KeyTaken:
-                continue
+                return self._accept(revision, self.entry(revision, target), offered, source, taken)
+            except Overtaken:
+                revision, unknown = None, False
 
     @staticmethod
     def entry(revision: Revision, target: str) -> Node:
@@ -92,14 +107,13 @@ class Intake:
         raise UnknownPipeline(f'there is no pipeline "{pipeline}". There is: {", ".join(project.pipelines)}')
 
     def _accept(
-        self, revision: Revision, node: Node, offered: Sequence[Arrival], source: str
+        self, revision: Revision, node: Node, offered: Sequence[Arrival], source: str, taken: dict[str, Taken]
     ) -> list[Receipt]:
         journal, project = self._journal, revision.project
-        taken = arrivals.taken(journal, source, {it.key for it in offered if it.key is not None})
-        if any(it.covers and (it.key in taken or self.known(source, it.covers)) for it in offered):
-            raise Outage("another process took some of these rows first")
         wanted = sum(it.key not in taken for it in offered)
-        number, now = journal.ticket_ids(wanted) if wanted else 0, time.time()
+        # Ids give the order under `orderBy`, so those that were set aside earlier will not do.
+        take = journal.ticket_ids if project.ordered else self._ids.take
+        number, now = take(wanted) if wanted else 0, time.time()
         workdir = self.services.workdir
         tickets, keys, receipts = [], [], []
         for arrival in offered:
@@ -127,7 +141,8 @@ class Intake:
             draft.add(tickets)
             # New tickets come last in their keys, so they wake nobody.
             draft.keys.clear()
-            self.services.doorbell.ring(arrivals.accept(journal, draft, source, keys))
+            ready = arrivals.accept(journal, draft, source, keys, if_current=self._deployed)
+            self.services.doorbell.ring(ready)
             Reporter().committed(draft)
         return receipts
 

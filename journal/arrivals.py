@@ -2,19 +2,21 @@
 
 import hashlib
 from collections.abc import Collection, Sequence
-from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import msgspec
 import sqlalchemy as sa
 
 from paperway.core.errors import Outage
-from paperway.journal import writing
-from paperway.journal.database import Database, built_once
+from paperway.journal import revisions, writing
+from paperway.journal.database import built_once
+from paperway.journal.dialect import Dialect
 from paperway.journal.draft import Draft
 from paperway.journal.due import Due
 from paperway.journal.journal import Journal
 from paperway.journal.schema import arrivals, runs
+from paperway.journal.script import Given, Script, Unmet
+
+_REVISION = "revision"
 
 
 class Taken(NamedTuple):
@@ -22,8 +24,8 @@ class Taken(NamedTuple):
     digest: str | None
 
 
-class KeyTaken(Exception):
-    """Another process accepted one of the arrivals first. Nothing was committed."""
+class Overtaken(Exception):
+    """Another process accepted one of the arrivals first, or deployed. Nothing was committed."""
 
 
 def _hashed(key: str) -> str:
@@ -32,67 +34,70 @@ def _hashed(key: str) -> str:
 
 
 @built_once
-def _statements(database: Database) -> SimpleNamespace:
-    """The new rows are one JSON text. Sent one by one, they would cost more than their tickets."""
-    rows = sa.bindparam("rows", type_=sa.Text)
-    if database.postgres:
-        from sqlalchemy.dialects.postgresql import JSONB
+def _find(dialect: Dialect) -> sa.Executable:
+    return sa.select(arrivals.c.key, arrivals.c.ticket, arrivals.c.digest).where(_named(dialect))
 
-        row = sa.func.jsonb_array_elements(sa.cast(rows, JSONB)).table_valued("value").c.value
-        cells: list[sa.ColumnElement[Any]] = [row.op("->>")(sa.literal_column(str(at))) for at in range(3)]
-    else:
-        row = sa.func.json_each(rows).table_valued("value").c.value
-        cells = [sa.func.json_extract(row, f"$[{at}]") for at in range(3)]
-    key, ticket, digest = cells
-    origin, now = sa.bindparam("origin", type_=sa.Text), sa.bindparam("now", type_=sa.Double)
-    new = sa.select(origin, now, key, sa.cast(ticket, sa.BigInteger), digest)
-    named = arrivals.c.source == origin, database.among(arrivals.c.key, sa.bindparam("keys"))
-    return SimpleNamespace(
-        find=sa.select(arrivals.c.key, arrivals.c.ticket, arrivals.c.digest).where(*named),
-        add=arrivals.insert().from_select(["source", "created", "key", "ticket", "digest"], new),
-    )
+
+@built_once
+def _forget(dialect: Dialect) -> sa.Executable:
+    return arrivals.delete().where(_named(dialect))
+
+
+def _named(dialect: Dialect) -> sa.ColumnElement[bool]:
+    return (arrivals.c.source == sa.bindparam("origin")) & dialect.among(arrivals.c.key, sa.bindparam("keys"))
+
+
+def _add(dialect: Dialect, given: Given) -> sa.Insert:
+    own = arrivals.c["key", "ticket", "digest"].values()
+    new = sa.select(given("source", sa.Text), dialect.now, *dialect.columns_of(given, *own))
+    return arrivals.insert().from_select(["source", "created", *own], new)
+
+
+def _if_current(_: Dialect, given: Given) -> sa.Select[str]:
+    latest = revisions.LATEST.subquery()
+    return sa.select(latest.c.revision).where(latest.c.revision == given("revision"))
 
 
 def taken(journal: Journal, source: str, keys: Collection[str]) -> dict[str, Taken]:
     if not keys:
         return {}
     database, plain = journal.database, {_hashed(key): key for key in keys}
-    rows = database.run(_statements(database).find, {"origin": source, "keys": list(plain)})
-    return {plain[row.key]: Taken(row.ticket, row.digest) for row in rows}
+    rows = database.run(_find(database), {"origin": source, "keys": list(plain)})
+    return {plain[key]: Taken(ticket, digest) for key, ticket, digest in rows}
 
 
-def accept(journal: Journal, draft: Draft, source: str, keys: Sequence[tuple[str, Taken]]) -> list[Due]:
+def accept(
+    journal: Journal,
+    draft: Draft,
+    source: str,
+    keys: Sequence[tuple[str, Taken]],
+    *,
+    if_current: bool = False,
+) -> list[Due]:
     """Commit new tickets, their batches and their duplicate keys together."""
-    database, attempts = journal.database, 0
+    database, script = journal.database, Script(journal.database)
     draft.packer.flush()
-
-    def work(connection: sa.Connection) -> list[Due]:
-        nonlocal attempts
-        attempts += 1
-        if attempts > 1 and connection.scalar(sa.select(runs.c.id).where(runs.c.id == draft.run)):
-            return []
-        now = connection.execute(database.select_now).scalar_one()
-        ready = writing.write(database, connection, draft, now)
-        if keys:
-            rows = msgspec.json.encode(sorted((_hashed(key), *it) for key, it in keys)).decode()
-            connection.execute(_statements(database).add, {"origin": source, "now": now, "rows": rows})
-        return ready
-
+    if if_current:
+        script.require(_REVISION, 1, {"revision": draft.revision}, _if_current)
+    ready = writing.add(database, script, draft)
+    if keys:
+        script.add(
+            _add, {"source": source, **database.spread(sorted((_hashed(key), *it) for key, it in keys))}
+        )
     try:
-        return database.transact(work)
-    except writing.PackCollected:
-        raise Outage("the document's body was collected before its ticket was committed") from None
-    except sa.exc.IntegrityError:
-        # The clash is with our own commit, which was still under way when it was sent again, or a rival's.
+        return script.commit() + ready
+    except (Unmet, sa.exc.IntegrityError) as refusal:
+        # Our own commit may be the obstacle, if it was sent again because its answer was lost.
         if database.value(sa.select(runs.c.id).where(runs.c.id == draft.run)):
             return []
-        raise KeyTaken from None
+        if isinstance(refusal, Unmet) and refusal.subject == writing.PACKS:
+            raise Outage("the document's body was collected before its ticket was committed") from None
+        raise Overtaken from None
 
 
 def forget(journal: Journal, source: str, keys: Collection[str]) -> None:
     if keys:
-        named = journal.database.among(arrivals.c.key, list(map(_hashed, keys)))
-        journal.database.run(arrivals.delete().where(arrivals.c.source == source, named))
+        journal.database.run(_forget(journal.database), {"origin": source, "keys": list(map(_hashed, keys))})
 
 
 def forget_missing(journal: Journal, source: str, present: Collection[str], listed_since: float) -> None:
@@ -101,4 +106,4 @@ def forget_missing(journal: Journal, source: str, present: Collection[str], list
     own = arrivals.c.source == source
     rows = database.run(sa.select(arrivals.c.key).where(own, arrivals.c.created < listed_since))
     if gone := [row.key for row in rows if row.key not in here]:
-        database.run(arrivals.delete().where(own, database.among(arrivals.c.key, gone)))
+        database.run(_forget(database), {"origin": source, "keys": gone})

@@ -1,4 +1,4 @@
-"""Taking a batch's lease, committing under it, and giving it back."""
+"""Taking a batch's lease, and giving it back."""
 
 import uuid
 from collections.abc import Callable, Sequence
@@ -9,12 +9,13 @@ from typing import Any
 import sqlalchemy as sa
 
 from paperway.core.ticket import Ticket
-from paperway.journal import due, throttle, waits, writing
+from paperway.journal import due, waits
 from paperway.journal.database import Database, Row, built_once
-from paperway.journal.draft import BATCH_BYTES, BATCH_SIZE, Draft, NewBatch
+from paperway.journal.dialect import Dialect
+from paperway.journal.draft import BATCH_BYTES, BATCH_SIZE
 from paperway.journal.due import Due
 from paperway.journal.journal import Journal, run_ids
-from paperway.journal.schema import batches, holds, pauses, tickets, workers
+from paperway.journal.schema import batches, tickets, workers
 
 _ALIKE = ("queue", "pipeline", "stage", "revision")
 
@@ -27,10 +28,7 @@ class LeaseLost(Exception):
 
 
 class Withdrawn(LeaseLost):
-    """Some of the batch's tickets were cancelled. The lease holds for those that are `present`."""
-
-    def __init__(self, present: set[int]) -> None:
-        self.present = present
+    """Some of the batch's tickets were cancelled. The lease holds for the others."""
 
 
 class Lapsed(LeaseLost):
@@ -58,6 +56,8 @@ class Claim:
     slots: int = 0
     tickets: list[Ticket] = field(default_factory=list)
     ended: bool = False
+    disturbed: bool = False
+    """Some of its tickets have been cancelled."""
 
 
 def new_token() -> str:
@@ -65,10 +65,10 @@ def new_token() -> str:
 
 
 @built_once
-def _statements(database: Database) -> SimpleNamespace:
+def _statements(database: Dialect) -> SimpleNamespace:
     """A parameter cannot have a column's name, so these end in an underscore."""
     given: dict[str, sa.BindParameter[Any]] = {
-        name: sa.bindparam(f"{name}_") for name in ("id", "token", "worker", "child", "commits", "size")
+        name: sa.bindparam(f"{name}_") for name in ("id", "token", "worker", "child", "size")
     }
     this, mine = batches.c.id == given["id"], batches.c.token == given["token"]
     holder = {name: given[name] for name in ("token", "worker", "child")}
@@ -86,7 +86,6 @@ def _statements(database: Database) -> SimpleNamespace:
         leasing = batches.update().where(this, worker_known, due.ready(database, suspect=suspect) | mine)
         return leasing.values(**holder, commits=0, trouble=None).returning(batches)
 
-    unpaused = batches.c.pipeline.not_in(sa.select(pauses.c.pipeline))
     return SimpleNamespace(
         lease=lease(False),
         lease_alone=lease(True),
@@ -94,13 +93,6 @@ def _statements(database: Database) -> SimpleNamespace:
         any_other=others.limit(1),
         others=others.limit(BATCH_SIZE).with_for_update(skip_locked=True),
         members=sa.select(tickets).where(tickets.c.batch == given["id"]).order_by(tickets.c.id),
-        fence=batches.update()
-        .where(mine, batches.c.commits == given["commits"])
-        .values(commits=batches.c.commits + 1, size=batches.c.size - given["size"])
-        .returning(batches.c.size, database.now.label("now")),
-        doubt=tickets.update().where(database.among(tickets.c.id, sa.bindparam("ids"))).values(in_doubt=True),
-        end=batches.delete().where(this),
-        carry_over=batches.update().where(this, unpaused).values(**holder, commits=given["commits"]),
     )
 
 
@@ -165,87 +157,6 @@ def _resume(journal: Journal, rows: Sequence[Row]) -> list[Ticket]:
         ticket.in_doubt = row.in_doubt
         found.append(ticket)
     return found
-
-
-def commit(
-    journal: Journal,
-    claim: Claim,
-    draft: Draft,
-    *,
-    final: bool = False,
-    keep: NewBatch | None = None,
-    starting: Sequence[int] = (),
-) -> list[Due]:
-    """Write a draft, only if the lease still holds. After an Outage, the same call can be made again.
-
-    A `final` commit ends the batch, and the claim passes on to `keep` if there is one. `starting`
-    are tickets whose effect is about to begin: until their next commit, their outcome is in doubt.
-    """
-    database, leaving = journal.database, draft.left_batch()
-    statements = _statements(database)
-    draft.packer.flush()
-
-    def work(connection: sa.Connection) -> tuple[list[Due], bool]:
-        fence = {"token_": claim.token, "commits_": claim.commits, "size_": len(leaving)}
-        row = connection.execute(statements.fence, fence).first()
-        if row is None:
-            if connection.scalar(sa.select(batches.c.commits).where(batches.c.token == claim.token)) is None:
-                raise LeaseLost
-            # An attempt that seemed to fail went through. The sweeper sends its messages.
-            return [], True
-        if row.size != claim.size - len(leaving):
-            _refuse_cancelled(connection, claim, draft, starting)
-        if draft.hold:
-            holding = database.insert(holds).values(id=draft.hold, token=claim.token)
-            connection.execute(holding.on_conflict_do_nothing())
-        inherited = {"since": claim.since, "verdicts": claim.verdicts or None}
-        try:
-            ready = writing.write(database, connection, draft, row.now, inherited)
-        except writing.PackCollected:
-            raise LeaseLost from None
-        if starting:
-            connection.execute(statements.doubt, {"ids": list(starting)})
-        if not final:
-            return ready, True
-        connection.execute(statements.end, {"id_": claim.batch})
-        if claim.slots:
-            ready += throttle.free_slots(database, connection, claim.stage, claim.slots)
-        if keep and _carry_over(database, connection, claim, keep):
-            return [it for it in ready if it.batch != keep.id], True
-        return ready, False
-
-    ready, goes_on = database.transact(work)
-    claim.commits, claim.size, claim.ended = claim.commits + 1, claim.size - len(leaving), not goes_on
-    if final and keep and goes_on:
-        claim.batch, claim.stage, claim.tickets = keep.id, keep.node.name, keep.tickets
-        claim.size, claim.slots = len(keep.tickets), 0
-    return ready
-
-
-def _refuse_cancelled(connection: sa.Connection, claim: Claim, draft: Draft, starting: Sequence[int]) -> None:
-    """Tickets have left the batch behind our back. That matters if we moved one, or are about to."""
-    needed = {*starting, *(ticket for ids in draft.moved.values() for ticket in ids)}
-    present = set(connection.scalars(sa.select(tickets.c.id).where(tickets.c.batch == claim.batch)))
-    if not needed <= present:
-        raise Withdrawn(present)
-    # A large split's chunks name no ticket of the batch, and must not outlive an erased document.
-    roots = {row[1] for rows in draft.created.values() for row in rows}
-    remaining = sa.select(tickets.c.root).where(tickets.c.batch == claim.batch)
-    if draft.hold and not roots <= set(connection.scalars(remaining)):
-        raise Withdrawn(present)
-    for batch in draft.passed_on:
-        batch.tickets = [it for it in batch.tickets if it.id in present]
-    # Nothing would ever wake an empty batch that waits for its turn.
-    draft.batches = [batch for batch in draft.batches if batch.tickets]
-    size = len(present.difference(draft.left_batch()))
-    connection.execute(batches.update().where(batches.c.id == claim.batch).values(size=size))
-
-
-def _carry_over(database: Database, connection: sa.Connection, claim: Claim, keep: NewBatch) -> bool:
-    """False if its pipeline has been paused."""
-    holder = {"token_": claim.token, "worker_": claim.claimant.worker, "child_": claim.claimant.child}
-    lease = {"id_": keep.id, "commits_": claim.commits + 1, **holder}
-    return bool(connection.execute(_statements(database).carry_over, lease).rowcount)
 
 
 def release(

@@ -1,26 +1,21 @@
-"""The connection to Postgres or SQLite, and the few things that the two spell differently."""
+"""The connection to Postgres or SQLite."""
 
 import functools
 import random
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-import msgspec
 import sqlalchemy as sa
-from sqlalchemy.dialects import sqlite
 
 from paperway.core import clock, secrets
 from paperway.core.errors import Outage
-
-if TYPE_CHECKING:
-    from sqlalchemy.dialects import postgresql
+from paperway.journal import dialect
+from paperway.journal.dialect import Dialect
 
 T = TypeVar("T")
 Row = sa.Row[*tuple[Any, ...]]
-Values = Collection[Any] | sa.BindParameter[Any]
-"""The values themselves, or a parameter that will be given a list of them."""
 
 _ATTEMPTS = 6
 _CONFLICTS = ("40001", "40P01")
@@ -47,58 +42,30 @@ _SQLITE_SESSION = (
 )
 
 
-class _Listed(sa.types.UserDefinedType[Any]):
-    """Many values as one text: JSON for SQLite, and for Postgres an array of integers.
-
-    That costs a tenth of what the driver's adapter does. The parameter has no type of its own, since
-    Postgres would work out a cast from text again for each row.
-    """
-
-    cache_ok = True
-
-    def bind_processor(self, dialect: sa.Dialect) -> Callable[[Any], str]:
-        if dialect.name == "postgresql":
-            return lambda values: f"{{{_json(values)[1:-1]}}}"
-        return _json
-
-
-def _listed(values: Values, kind: sa.types.TypeEngine[Any] | None = None) -> sa.BindParameter[Any]:
-    if isinstance(values, sa.BindParameter):
-        return sa.bindparam(values.key, type_=kind or _Listed())
-    return sa.literal(list(values), kind or _Listed())
-
-
-def built_once(build: Callable[["Database"], T]) -> Callable[["Database"], T]:
+def built_once(build: Callable[[Dialect], T]) -> Callable[[Dialect], T]:
     """For statements on the path of every document. Building one takes longer than running it."""
-    built: dict[bool, T] = {}
-
-    @functools.wraps(build)
-    def get(database: "Database") -> T:
-        if database.postgres not in built:
-            built[database.postgres] = build(database)
-        return built[database.postgres]
-
-    return get
+    built = functools.cache(build)
+    return lambda database: built(dialect.shared(database.postgres))
 
 
-class Database:
+class Database(Dialect):
     """Every call may raise Outage. None holds a connection after it returns."""
 
     def __init__(self, location: str | Path, client: str = "paperway") -> None:
-        self.postgres = isinstance(location, str)
+        super().__init__(postgres=isinstance(location, str))
         options: dict[str, Any] = {"isolation_level": "AUTOCOMMIT", "hide_parameters": True}
         if isinstance(location, str):
+            from psycopg import RawCursor
+
             url = sa.make_url(location).set(drivername="postgresql+psycopg")
             arguments = {**_POSTGRES_OPTIONS, "application_name": client}
-            options["connect_args"] = {key: it for key, it in arguments.items() if key not in url.query}
-            self.now: sa.ColumnElement[float] = sa.literal_column(
-                "date_part('epoch', statement_timestamp())", sa.Double
-            )
+            arguments = {key: it for key, it in arguments.items() if key not in url.query}
+            # With Postgres's own placeholders, the driver need not read each statement.
+            options |= {"paramstyle": "numeric_dollar", "use_native_hstore": False}
+            options["connect_args"] = {**arguments, "cursor_factory": RawCursor}
         else:
             url = sa.URL.create("sqlite", database=str(location))
             options["connect_args"] = {"timeout": 60}
-            self.now = sa.literal_column("((julianday('now') - 2440587.5) * 86400.0)", sa.Double)
-        self.select_now = sa.select(self.now)
         self.engine = sa.create_engine(url, pool_size=4, max_overflow=12, pool_use_lifo=True, **options)
         sa.event.listen(self.engine, "connect", self._prepare)
 
@@ -161,43 +128,3 @@ class Database:
                     cause = secrets.mask(str(error.orig).partition("\n")[0])
                     raise Outage(f"the journal is unavailable: {cause}") from None
                 time.sleep(random.uniform(0, 0.02 * attempt))
-
-    def insert(self, table: sa.Table) -> "postgresql.Insert | sqlite.Insert":
-        """An INSERT that takes ON CONFLICT."""
-        if not self.postgres:
-            return sqlite.insert(table)
-        from sqlalchemy.dialects import postgresql
-
-        return postgresql.insert(table)
-
-    def among(self, column: sa.ColumnElement[Any], values: Values) -> sa.ColumnElement[bool]:
-        """IN, with any number of values in one parameter."""
-        if not self.postgres:
-            return column.in_(sa.select(sa.func.json_each(_listed(values)).table_valued("value")))
-        if isinstance(column.type, sa.Integer):
-            return column == sa.any_(self.integers(values))
-        return column == sa.any_(_listed(values, sa.ARRAY(sa.Text)))
-
-    def texts(self, values: Values) -> sa.ColumnElement[str]:
-        """A column to select these values from."""
-        if self.postgres:
-            array = _listed(values, sa.ARRAY(sa.Text))
-            return sa.func.unnest(array).table_valued("value").render_derived().c.value
-        return sa.func.json_each(_listed(values)).table_valued("value").c.value
-
-    def integers(self, values: Values, kind: Any = sa.BigInteger) -> sa.ColumnElement[Any]:
-        """A Postgres array."""
-        return sa.cast(_listed(values), sa.ARRAY(kind))
-
-    def columns_of(self, rows: Sequence[tuple[int | None, ...]]) -> Sequence[sa.ColumnElement[Any]]:
-        """Columns to select many rows of integers from, in one statement."""
-        if self.postgres:
-            arrays = [self.integers(column) for column in zip(*rows, strict=True)]
-            names = [f"c{number}" for number in range(len(arrays))]
-            return list(sa.func.unnest(*arrays).table_valued(*names).render_derived().c)
-        row = sa.func.json_each(_json(rows)).table_valued("value").c.value
-        return [sa.func.json_extract(row, sa.literal_column(f"'$[{n}]'")) for n in range(len(rows[0]))]
-
-
-def _json(values: object) -> str:
-    return msgspec.json.encode(values).decode()

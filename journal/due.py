@@ -6,6 +6,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from paperway.journal.database import Database, built_once
+from paperway.journal.dialect import Dialect
 from paperway.journal.schema import batches, pauses
 
 # A batch whose lease was lost this often may hold a document that kills its worker.
@@ -29,7 +30,7 @@ class Due(NamedTuple):
 COLUMNS = (batches.c.id, batches.c.queue, batches.c.stage, batches.c.since)
 
 
-def ready(database: Database, *, suspect: bool = False) -> sa.ColumnElement[bool]:
+def ready(database: Dialect, *, suspect: bool = False) -> sa.ColumnElement[bool]:
     return sa.and_(
         batches.c.token.is_(None),
         batches.c.wait.is_(None),
@@ -50,7 +51,7 @@ def oldest(
 
 
 @built_once
-def _oldest(database: Database) -> dict[tuple[bool, bool], sa.Executable]:
+def _oldest(database: Dialect) -> dict[tuple[bool, bool], sa.Executable]:
     lane, age = (batches.c.queue, batches.c.pipeline), (batches.c.since, batches.c.id)
     rank = sa.func.row_number().over(partition_by=lane, order_by=age)
 

@@ -12,6 +12,7 @@ from paperway.core.errors import UsageError
 from paperway.core.settings import Settings
 from paperway.journal import entries, versions
 from paperway.journal.database import Database, built_once
+from paperway.journal.dialect import Dialect
 from paperway.journal.packs import Bodies
 from paperway.journal.schema import counters, installation, runs
 from paperway.journal.store import FolderStore, Store
@@ -90,7 +91,7 @@ class Journal:
 
 
 @built_once
-def _select_runs(database: Database) -> sa.Executable:
+def _select_runs(database: Dialect) -> sa.Executable:
     wanted = database.among(runs.c.id, sa.bindparam("ids"))
     return sa.select(runs.c.id, runs.c.format, runs.c.entries).where(wanted)
 

@@ -7,6 +7,8 @@ import sqlalchemy as sa
 
 from paperway.core.context import Author, Memory
 from paperway.core.ticket import Ticket
+from paperway.journal.database import built_once
+from paperway.journal.dialect import Dialect
 from paperway.journal.journal import Journal
 from paperway.journal.schema import marks, outputs, tickets
 
@@ -22,6 +24,12 @@ def _hash(text: str) -> bytes:
 def _origin(ticket: Ticket) -> int | None:
     trip = ticket.trip
     return _number(_hash(f"{trip.pipeline} {trip.origin}")) if trip.origin else None
+
+
+@built_once
+def _add_outputs(dialect: Dialect) -> sa.Executable:
+    columns = outputs.c["name", "digest", "origin", "ticket", "root"].values()
+    return outputs.insert().from_select(columns, sa.select(*dialect.columns_of(sa.bindparam, *columns)))
 
 
 class JournalMemory(Memory):
@@ -43,10 +51,7 @@ class JournalMemory(Memory):
                 (_number(_hash(name)), _number(digest), _origin(it), it.id, it.root)
                 for it, name, digest in new
             ]
-            values = sa.select(*self._database.columns_of(rows))
-            self._database.run(
-                outputs.insert().from_select(["name", "digest", "origin", "ticket", "root"], values)
-            )
+            self._database.run(_add_outputs(self._database), self._database.spread(rows))
             self._announced.update((it.id, name, digest) for it, name, digest in new)
 
     def author(self, ticket: Ticket, name: str, digest: bytes) -> Author | None:

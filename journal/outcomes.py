@@ -11,6 +11,7 @@ from paperway.core.document import Document
 from paperway.core.ticket import BLOCKED, CANCELLED, DONE, FAILED, QUEUED, RUNNING
 from paperway.journal import history, search, states
 from paperway.journal.database import Database, Row, built_once
+from paperway.journal.dialect import Dialect
 from paperway.journal.draft import JOIN, ORDER
 from paperway.journal.journal import Journal
 from paperway.journal.schema import UNFINISHED, batches, responses, tickets
@@ -61,7 +62,7 @@ def outcomes(journal: Journal, ids: Collection[int]) -> dict[int, Outcome]:
 
 
 @built_once
-def _select_known(database: Database) -> sa.Executable:
+def _select_known(database: Dialect) -> sa.Executable:
     fork = tickets.alias("fork")
     unfinished = sa.exists().where(fork.c.root == tickets.c.id, sa.text("fork.state <> 'done'"))
     query = sa.select(tickets.c.id, tickets.c.root, tickets.c.pipeline, unfinished.label("unfinished"))
@@ -69,7 +70,7 @@ def _select_known(database: Database) -> sa.Executable:
 
 
 @built_once
-def _select_busy(database: Database) -> sa.Executable:
+def _select_busy(database: Dialect) -> sa.Executable:
     fed = tickets.alias()
     at_work = sa.exists().select_from(tickets.join(batches, batches.c.id == tickets.c.batch))
     at_work = at_work.where(

@@ -22,7 +22,7 @@ from paperway.journal.store import MissingObject
 FORMAT = b"paperway revision 1"
 
 _CURRENT = sa.select(deployments).order_by(deployments.c.id.desc())
-_LATEST = _CURRENT.limit(1)
+LATEST = _CURRENT.limit(1)
 
 
 def identify(files: Mapping[str, bytes]) -> str:
@@ -64,12 +64,12 @@ def fetch(journal: Journal, revision: str) -> dict[str, bytes]:
 
 
 def current(journal: Journal) -> str | None:
-    return next((str(row.revision) for row in journal.database.run(_LATEST)), None)
+    return next((str(row.revision) for row in journal.database.run(LATEST)), None)
 
 
 def make_current(connection: sa.Connection, revision: str) -> bool:
     """False if it was current already."""
-    latest = connection.execute(_LATEST).first()
+    latest = connection.execute(LATEST).first()
     if latest and latest.revision == revision:
         return False
     connection.execute(deployments.insert().values(revision=revision))

@@ -12,6 +12,7 @@ from paperway.journal.entries import Entry
 from paperway.journal.journal import Journal
 from paperway.journal.packs import Bodies, Place
 from paperway.journal.schema import run_packs, runs
+from paperway.journal.script import Script
 
 Stored = Mapping[int, msgspec.Raw]
 
@@ -83,9 +84,11 @@ def _replace(
             first_ticket=min(stored),
             last_ticket=max(stored),
             entries=entries.compress([msgspec.msgpack.encode(stored)]),
-            terms=terms.parameter(database),
+            terms=terms.parameter(database, sa.bindparam("listed")),
         ),
         {"listed": index.value(database)},
     )
     connection.execute(run_packs.delete().where(run_packs.c.run == run))
-    writing.refer_to_packs(database, connection, run, {place[0] for place in places})
+    script = Script(database)
+    writing.refer_to_packs(script, run, {place[0] for place in places})
+    writing.run(script, connection)

@@ -110,11 +110,18 @@ runs = Table(
     _partial("runs_hold", "hold", where="hold IS NOT NULL"),
 )
 
-# The attribute index: see terms.py.
-TERM_INDEX = {
+# The SQLSTATE with which `paperway_require` refuses a whole statement: see script.py.
+UNMET = "PW001"
+
+# That function, and the attribute index: see terms.py.
+SPELLED_OUT = {
     "postgresql": [
         "CREATE INDEX runs_terms ON runs USING gin (terms)",
         "ALTER TABLE runs ALTER entries SET STORAGE EXTERNAL, ALTER terms SET STORAGE EXTERNAL",
+        "CREATE FUNCTION paperway_require(subject text, counted bigint, wanted bigint) RETURNS bigint "
+        "LANGUAGE plpgsql AS $$ BEGIN IF counted <> wanted THEN "
+        "RAISE 'Paperway drops a commit that others have overtaken' "
+        f"USING ERRCODE = '{UNMET}', DETAIL = subject; END IF; RETURN counted; END $$",
     ],
     "sqlite": [
         "CREATE VIRTUAL TABLE run_terms USING fts5(terms, content=runs, content_rowid=id, detail=none, "
@@ -128,7 +135,7 @@ TERM_INDEX = {
         "INSERT INTO run_terms (rowid, terms) VALUES (new.id, new.terms); END",
     ],
 }
-for _dialect, _statements in TERM_INDEX.items():
+for _dialect, _statements in SPELLED_OUT.items():
     for _statement in _statements:
         event.listen(runs, "after_create", DDL(_statement).execute_if(dialect=_dialect))  # type: ignore[no-untyped-call]
 

@@ -5,6 +5,7 @@ import sqlalchemy as sa
 from paperway.core.ticket import BLOCKED, CANCELLED, FAILED, QUEUED, RUNNING
 from paperway.journal import waits
 from paperway.journal.database import Database, Row, built_once
+from paperway.journal.dialect import Dialect
 from paperway.journal.draft import JOIN, ORDER
 from paperway.journal.schema import batches, holds, pauses, removals, tickets, turns, workers
 
@@ -16,7 +17,7 @@ PAUSED, UNSERVED, TROUBLE = "paused", "unserved", "trouble"
 _PARTS_NAMED = 5
 
 
-def _unserved(database: Database) -> sa.ColumnElement[bool]:
+def _unserved(database: Dialect) -> sa.ColumnElement[bool]:
     """Never in embedded mode, where the next command serves every queue."""
     if not database.postgres:
         return sa.false()
@@ -27,7 +28,7 @@ def _unserved(database: Database) -> sa.ColumnElement[bool]:
 
 
 @built_once
-def obstacle(database: Database) -> sa.ColumnElement[str | None]:
+def obstacle(database: Dialect) -> sa.ColumnElement[str | None]:
     """For rows of WITH_BATCH: what keeps a ticket from moving until someone acts, or NULL."""
     own = turns.alias()
     first, earlier = tickets.alias(), turns.alias()

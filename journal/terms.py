@@ -14,7 +14,7 @@ import sqlalchemy as sa
 
 from paperway.core import limits
 from paperway.core.attributes import Attributes
-from paperway.journal.database import Database
+from paperway.journal.dialect import Dialect
 from paperway.journal.entries import Entry
 from paperway.journal.schema import runs
 
@@ -55,7 +55,7 @@ class Terms:
             except TypeError:
                 update(_scalars(attributes))
 
-    def value(self, database: Database) -> list[int] | str:
+    def value(self, database: Dialect) -> list[int] | str:
         """For `parameter`."""
         longest, found = limits.SEARCHABLE_LENGTH, set()
         for name, value in self._seen:
@@ -66,17 +66,16 @@ class Terms:
         return terms if database.postgres else " ".join(map(str, terms))
 
 
-def parameter(database: Database) -> sa.ColumnElement[Any]:
-    """What to set `runs.terms` to: the parameter `listed`."""
-    listed: sa.BindParameter[Any] = sa.bindparam("listed")
-    return database.integers(listed, sa.Integer) if database.postgres else listed
+def parameter(database: Dialect, listed: sa.BindParameter[Any]) -> sa.ColumnElement[Any]:
+    """What to set `runs.terms` to."""
+    return database.array(listed, sa.Integer()) if database.postgres else listed
 
 
-def may_hold(database: Database, wanted: Mapping[str, str]) -> sa.ColumnElement[bool]:
+def may_hold(database: Dialect, wanted: Mapping[str, str]) -> sa.ColumnElement[bool]:
     """The condition for runs that may have a ticket with all these attributes."""
     terms = [_term(name, text) for name, text in wanted.items()]
     if database.postgres:
-        return runs.c.terms.op("@>", is_comparison=True)(database.integers(terms, sa.Integer))
+        return runs.c.terms.op("@>", is_comparison=True)(database.array(terms, sa.Integer()))
     index = sa.table("run_terms", sa.column("rowid"), sa.column("run_terms"))
     query = " ".join(map(str, terms))
     return runs.c.id.in_(sa.select(index.c.rowid).where(index.c.run_terms.op("MATCH")(query)))

@@ -4,6 +4,7 @@ A commit appends one row to `tallies`, so commits never wait for each other. Fol
 into `totals`. The rows of a held split are left until it is released, and go with it if it is not.
 """
 
+import time
 from collections import defaultdict
 
 import msgspec
@@ -11,24 +12,30 @@ import sqlalchemy as sa
 
 from paperway.journal import trends
 from paperway.journal.database import Database
+from paperway.journal.dialect import Dialect
 from paperway.journal.draft import Draft
 from paperway.journal.schema import holds, tallies, totals
+from paperway.journal.script import Given, Script
 from paperway.journal.tally import Key
 
 # Folding this many takes about 0.1 s.
 _MOST_FOLDED = 10_000
 
-_APPEND = tallies.insert()
 _AMOUNTS = msgspec.msgpack.Decoder(list[tuple[tuple[str, str, str, str], float]])
 _RELEASED = sa.select(tallies.c.run).where(
     tallies.c.hold.is_(None) | tallies.c.hold.not_in(sa.select(holds.c.id))
 )
 
 
-def append(connection: sa.Connection, draft: Draft, now: float) -> None:
-    if amounts := draft.tally.amounts(now):
-        row = {"run": draft.run, "hold": draft.hold, "time": now, "amounts": msgspec.msgpack.encode(amounts)}
-        connection.execute(_APPEND, row)
+def append(script: Script, draft: Draft) -> None:
+    if amounts := draft.tally.amounts(time.time()):
+        script.add(
+            _append, {"run": draft.run, "hold": draft.hold, "amounts": msgspec.msgpack.encode(amounts)}
+        )
+
+
+def _append(dialect: Dialect, given: Given) -> sa.Insert:
+    return tallies.insert().values(**given.columns(tallies, "run", "hold", "amounts"), time=dialect.now)
 
 
 def fold(database: Database) -> None:

@@ -1,171 +1,215 @@
-"""Turning a draft into rows, inside the caller's transaction."""
+"""Turning a draft into rows."""
 
-from collections.abc import Mapping
-from types import SimpleNamespace
+import time
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import sqlalchemy as sa
 
 from paperway.journal import entries, terms, totals, waits
-from paperway.journal.database import Database, built_once
-from paperway.journal.draft import Draft, Standing
+from paperway.journal.database import Database
+from paperway.journal.dialect import Dialect
+from paperway.journal.draft import Draft, NewBatch, Standing
 from paperway.journal.due import Due
-from paperway.journal.schema import batches, holds, packs, responses, run_packs, runs, tickets, turns
+from paperway.journal.schema import batches, holds, packs, pauses, responses, run_packs, runs, tickets, turns
+from paperway.journal.script import Given, Script, Unmet
 
-# Below this, sending a row for each ticket beats building a statement for the group.
-_FEW = 8
-_IDS = ("id", "root", "parent", "scope")
+PACKS, KEPT = "packs", "kept"
 
-_ADD_BATCH, _ADD_TICKET = batches.insert(), tickets.insert()
+_IDS = tickets.c["id", "root", "parent", "scope"].values()
+_STANDING = (*Standing._fields, "revision")
+_BATCH = ("id", "revision", "pipeline", "stage", "queue", "size", "bytes", "wait", "scope", "strict", "loose")
+_HOLDER = ("token", "worker", "child")
 
 
 class PackCollected(Exception):
     """A body that the draft refers to was erased or collected meanwhile."""
 
 
-def write(
+def write(database: Database, connection: sa.Connection, draft: Draft) -> list[Due]:
+    """Inside the caller's transaction. Returns the batches that are now ready for a worker."""
+    script = Script(database)
+    ready = add(database, script, draft)
+    return ready + run(script, connection)
+
+
+def run(script: Script, connection: sa.Connection) -> list[Due]:
+    """For a script whose only requirement is its packs."""
+    try:
+        return script.run(connection)
+    except Unmet:
+        raise PackCollected from None
+
+
+def add(
     database: Database,
-    connection: sa.Connection,
+    script: Script,
     draft: Draft,
-    now: float,
     inherited: Mapping[str, Any] | None = None,
+    kept: tuple[NewBatch, Mapping[str, Any]] | None = None,
 ) -> list[Due]:
-    """Returns the batches that are now ready for a worker. `inherited` are columns for new batches."""
-    if draft.pieces:
-        _write_run(database, connection, draft)
-        totals.append(connection, draft, now)
-    ready = _write_batches(connection, draft, now, inherited or {})
-    _write_tickets(database, connection, draft, now)
-    if draft.turns:
-        upsert = database.insert(turns)
-        connection.execute(
-            upsert.on_conflict_do_update(
-                index_elements=[turns.c.ticket],
-                set_={"key": upsert.excluded.key, "turn": upsert.excluded.turn},
-            ),
-            [{"ticket": ticket, "key": key, "turn": turn} for ticket, (key, turn) in draft.turns.items()],
-        )
-    if draft.turns_ended:
-        connection.execute(turns.delete().where(database.among(turns.c.ticket, draft.turns_ended)))
-    if draft.responses:
-        rows = [{"root": root, "ticket": ticket} for root, ticket in draft.responses.items()]
-        connection.execute(database.insert(responses).on_conflict_do_nothing(), rows)
-    if draft.abandoned:
-        connection.execute(
-            holds.update().where(database.among(holds.c.id, draft.abandoned)).values(token=None)
-        )
-    if draft.released:
-        connection.execute(holds.delete().where(database.among(holds.c.id, draft.released)))
-        ready += waits.update(connection, database.among(batches.c.hold, draft.released), hold=None)
-    return ready + waits.settle(database, connection, draft.scopes, () if draft.hold else draft.keys)
+    """Returns the new batches that wait for nothing. They take `since` and `verdicts` from `inherited`.
 
-
-@built_once
-def _statements(database: Database) -> SimpleNamespace:
-    alive = sa.select(sa.bindparam("referrer", type_=sa.BigInteger), packs.c.name).where(
-        database.among(packs.c.name, sa.bindparam("names")), packs.c.dead.is_(None)
-    )
-    referring = run_packs.insert().from_select(["run", "pack"], alive.with_for_update(read=True))
-    return SimpleNamespace(
-        add_pack=database.insert(packs).on_conflict_do_nothing(),
-        refer=referring.returning(run_packs.c.pack),
-        move=tickets.update()
-        .where(database.among(tickets.c.id, sa.bindparam("ids")))
-        .values(runs=tickets.c.runs + sa.bindparam("suffix", type_=sa.Text)),
-        add_run=runs.insert().values(terms=terms.parameter(database)),
-    )
-
-
-def refer_to_packs(
-    database: Database, connection: sa.Connection, run: int, names: set[str], *, all_known: bool = False
-) -> None:
-    """The share lock keeps the collector from marking a pack dead until this transaction has ended.
-
-    `all_known` is a guess that every pack has its row already, which saves a statement if it is right.
+    `kept` is a batch and its lease, which it gets unless its pipeline is paused: see the count of KEPT.
     """
-    statements = _statements(database)
-
-    def refer(these: set[str]) -> set[str]:
-        return these - set(connection.scalars(statements.refer, {"referrer": run, "names": list(these)}))
-
-    if names and all_known:
-        names = refer(names)
-    if names:
-        connection.execute(statements.add_pack, [{"name": it} for it in sorted(names)])
-        if refer(names):
-            raise PackCollected
-
-
-def _write_run(database: Database, connection: sa.Connection, draft: Draft) -> None:
-    refer_to_packs(database, connection, draft.run, draft.packer.names, all_known=not draft.packer.bytes)
-    row = {
-        "id": draft.run,
-        "first_ticket": min(draft.ids),
-        "last_ticket": max(draft.ids),
-        "hold": draft.hold,
-        "revision": draft.revision,
-        "format": entries.FORMAT,
-        "entries": entries.compress(draft.pieces),
-        "listed": draft.terms.value(database),
-    }
-    connection.execute(_statements(database).add_run, row)
-
-
-def _write_batches(
-    connection: sa.Connection, draft: Draft, now: float, inherited: Mapping[str, Any]
-) -> list[Due]:
-    rows = [
-        {
-            "id": batch.id,
-            "revision": draft.revision,
-            "pipeline": batch.node.pipeline,
-            "stage": batch.node.name,
-            "queue": batch.node.stage.queue,
-            "size": len(batch.tickets),
-            "bytes": batch.bytes,
-            "since": now,
-            "due": None if batch.delay is None else now + batch.delay,
-            "wait": batch.wait,
-            "scope": batch.scope,
-            "strict": batch.strict,
-            "hold": draft.hold,
-            "loose": batch.loose,
-            **inherited,
-        }
-        for batch in draft.batches
-    ]
-    if rows:
-        connection.execute(_ADD_BATCH, rows)
+    if draft.pieces:
+        refer_to_packs(script, draft.run, draft.packer.names)
+        script.add(_add_run, _run_row(database, draft))
+        totals.append(script, draft)
+    common = {"since": None, "verdicts": None, **(inherited or {})}
+    rows = {batch: _batch_row(draft, batch) | common for batch in draft.batches}
+    if kept:
+        script.add(_add_leased_batch, {**rows.pop(kept[0]), **kept[1]}, count_as=KEPT)
+    script.add(_add_batch, *rows.values())
+    _add_tickets(database, script, draft)
+    if draft.turns:
+        script.add(_set_turns, database.spread([(ticket, *it) for ticket, it in draft.turns.items()]))
+    if draft.turns_ended:
+        script.add(_end_turns, {"ids": draft.turns_ended})
+    if draft.responses:
+        script.add(_add_responses, database.spread(list(draft.responses.items())))
+    if draft.abandoned or draft.released or draft.scopes or (draft.keys and not draft.hold):
+        script.then(lambda connection: _wake(database, connection, draft))
+    since = common["since"] or time.time()
     return [
-        Due(batch.id, batch.node.stage.queue, batch.node.name, inherited.get("since", now))
+        Due(batch.id, batch.node.stage.queue, batch.node.name, since)
         for batch in draft.batches
         if not (draft.hold or batch.wait or batch.delay)
     ]
 
 
-def _write_tickets(database: Database, connection: sa.Connection, draft: Draft, now: float) -> None:
-    def columns(standing: Standing) -> dict[str, Any]:
+def _wake(database: Database, connection: sa.Connection, draft: Draft) -> list[Due]:
+    woken = []
+    if draft.abandoned:
+        abandoned = database.among(holds.c.id, draft.abandoned)
+        connection.execute(holds.update().where(abandoned).values(token=None))
+    if draft.released:
+        connection.execute(holds.delete().where(database.among(holds.c.id, draft.released)))
+        woken = waits.update(connection, database.among(batches.c.hold, draft.released), hold=None)
+    return woken + waits.settle(database, connection, draft.scopes, () if draft.hold else draft.keys)
+
+
+def refer_to_packs(script: Script, run: int, names: Collection[str]) -> None:
+    """Each pack must be alive, or have no row yet."""
+    if names:
+        values = {"names": sorted(names)}
+        script.require(PACKS, len(names), values, _lock_living_packs, _add_packs)
+        script.add(_refer, {**values, "run": run})
+
+
+def _lock_living_packs(dialect: Dialect, given: Given) -> sa.Select[str]:
+    """The share lock keeps the collector from marking a pack dead until the commit has ended."""
+    living = dialect.among(packs.c.name, given("names")), packs.c.dead.is_(None)
+    return sa.select(packs.c.name).where(*living).with_for_update(read=True)
+
+
+def _add_packs(dialect: Dialect, given: Given) -> sa.Executable:
+    adding = dialect.insert(packs).from_select(["name"], _all(dialect.texts(given("names"))))
+    return adding.on_conflict_do_nothing().returning(packs.c.name)
+
+
+def _refer(dialect: Dialect, given: Given) -> sa.Insert:
+    references = sa.select(given("run", sa.BigInteger), dialect.texts(given("names")))
+    return run_packs.insert().from_select(["run", "pack"], references)
+
+
+def _all(*columns: sa.ColumnElement[Any]) -> sa.Select[*tuple[Any, ...]]:
+    # Without a WHERE, SQLite would take ON CONFLICT for a join's condition.
+    return sa.select(*columns).where(sa.true())
+
+
+def _run_row(dialect: Dialect, draft: Draft) -> dict[str, Any]:
+    return {
+        "id": draft.run,
+        "first_ticket": min(draft.ids),
+        "last_ticket": max(draft.ids),
+        "hold": draft.hold,
+        "revision": draft.revision,
+        "entries": entries.compress(draft.pieces),
+        "terms": draft.terms.value(dialect),
+    }
+
+
+def _add_run(dialect: Dialect, given: Given) -> sa.Insert:
+    columns = given.columns(runs, "id", "first_ticket", "last_ticket", "hold", "revision", "entries")
+    return runs.insert().values(
+        **columns, format=entries.FORMAT, terms=terms.parameter(dialect, given("terms"))
+    )
+
+
+def _batch_row(draft: Draft, batch: NewBatch) -> dict[str, Any]:
+    return {
+        "id": batch.id,
+        "revision": draft.revision,
+        "pipeline": batch.node.pipeline,
+        "stage": batch.node.name,
+        "queue": batch.node.stage.queue,
+        "size": len(batch.tickets),
+        "bytes": batch.bytes,
+        "delay": batch.delay,
+        "wait": batch.wait,
+        "scope": batch.scope,
+        "strict": batch.strict,
+        "hold": draft.hold,
+        "loose": batch.loose,
+    }
+
+
+def _add_batch(dialect: Dialect, given: Given) -> sa.Insert:
+    return batches.insert().values(
+        **given.columns(batches, *_BATCH, "hold", "verdicts"),
+        since=sa.func.coalesce(given("since", sa.Double), dialect.now),
+        due=dialect.now + given("delay", sa.Double),
+    )
+
+
+def _add_leased_batch(dialect: Dialect, given: Given) -> sa.Executable:
+    unpaused = ~sa.exists().where(pauses.c.pipeline == given("pipeline", sa.Text))
+    holder = {name: sa.case((unpaused, it)) for name, it in given.columns(batches, *_HOLDER).items()}
+    adding = _add_batch(dialect, given).values(**holder, **given.columns(batches, "commits"))
+    return adding.returning(batches.c.token)
+
+
+def _add_tickets(dialect: Dialect, script: Script, draft: Draft) -> None:
+    def shared(standing: Standing) -> dict[str, Any]:
         batch = standing.batch and standing.batch.id
-        return {**standing._asdict(), "batch": batch, "revision": draft.revision, "updated": now}
+        return {**standing._asdict(), "batch": batch, "revision": draft.revision, "runs": str(draft.run)}
 
-    few: list[dict[str, Any]] = []
-    for standing, rows in draft.created.items():
-        shared = {**columns(standing), "hold": draft.hold, "created": now, "runs": str(draft.run)}
-        if len(rows) < _FEW:
-            few += [{**shared, **dict(zip(_IDS, row, strict=True))} for row in rows]
-        else:
-            constants = (sa.literal(value, tickets.c[name].type) for name, value in shared.items())
-            query = sa.select(*database.columns_of(rows), *constants)
-            connection.execute(tickets.insert().from_select([*_IDS, *shared], query))
-    if few:
-        connection.execute(_ADD_TICKET, few)
-
-    moves = [
-        {**columns(standing), "ids": ids, "suffix": f" {draft.run}"} for standing, ids in draft.moved.items()
+    created = [
+        {**shared(it), "hold": draft.hold, **dialect.spread(rows)} for it, rows in draft.created.items()
     ]
-    if moves:
-        connection.execute(_statements(database).move, moves)
+    script.add(_create, *created)
+    script.add(_move, *({**shared(it), "ids": ids} for it, ids in draft.moved.items()))
+    script.add(_pass_on, *({"batch": it.id, "ids": [one.id for one in it.tickets]} for it in draft.passed_on))
 
-    for batch in draft.passed_on:
-        passed = database.among(tickets.c.id, [it.id for it in batch.tickets])
-        connection.execute(tickets.update().where(passed).values(batch=batch.id))
+
+def _create(dialect: Dialect, given: Given) -> sa.Insert:
+    shared = given.columns(tickets, *_STANDING, "hold", "runs")
+    rows = sa.select(*dialect.columns_of(given, *_IDS), *shared.values(), dialect.now, dialect.now)
+    return tickets.insert().from_select([*_IDS, *shared, "created", "updated"], rows)
+
+
+def _move(dialect: Dialect, given: Given) -> sa.Update:
+    moving = tickets.update().where(dialect.among(tickets.c.id, given("ids")))
+    listed = tickets.c.runs + " " + given("runs", sa.Text)
+    return moving.values(**given.columns(tickets, *_STANDING), runs=listed, updated=dialect.now)
+
+
+def _pass_on(dialect: Dialect, given: Given) -> sa.Update:
+    passing = tickets.update().where(dialect.among(tickets.c.id, given("ids")))
+    return passing.values(given.columns(tickets, "batch"))
+
+
+def _set_turns(dialect: Dialect, given: Given) -> sa.Executable:
+    adding = dialect.insert(turns).from_select(turns.c.keys(), _all(*dialect.columns_of(given, *turns.c)))
+    changes = {"key": adding.excluded.key, "turn": adding.excluded.turn}
+    return adding.on_conflict_do_update(index_elements=[turns.c.ticket], set_=changes)
+
+
+def _end_turns(dialect: Dialect, given: Given) -> sa.Delete:
+    return turns.delete().where(dialect.among(turns.c.ticket, given("ids")))
+
+
+def _add_responses(dialect: Dialect, given: Given) -> sa.Executable:
+    rows = _all(*dialect.columns_of(given, *responses.c))
+    return dialect.insert(responses).from_select(responses.c.keys(), rows).on_conflict_do_nothing()

@@ -1,7 +1,6 @@
 """A claimed batch, as the runner and the rest of the worker see it."""
 
 import hashlib
-import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
@@ -10,9 +9,10 @@ from paperway.core.errors import DocumentError, Outage
 from paperway.core.runner import Host, Runner
 from paperway.core.stage import Gathered
 from paperway.core.ticket import Ticket
-from paperway.journal import claims, parts
+from paperway.journal import fence, parts
 from paperway.journal.claims import Claim
 from paperway.journal.draft import Draft, NewBatch
+from paperway.journal.ids import TicketIds
 from paperway.journal.memory import JournalMemory
 from paperway.workers import logs
 from paperway.workers.crew import Crew
@@ -22,7 +22,6 @@ T = TypeVar("T")
 
 # The evidence that fails a document: see `supervisor.py` for what each kind of death weighs.
 GUILTY = 2
-_MOST_IDS = 8192
 
 
 def patiently(action: Callable[[], T]) -> T:
@@ -46,9 +45,7 @@ class Lease(Host):
         self.draft = self.new_draft()
         """What the next commit of the batch's own tickets will hold."""
         self._reporter = Reporter()
-        self._ids = range(0)
-        self._ids_used = 0
-        self._lock = threading.Lock()
+        self._ids = TicketIds(self.journal)
         if crew.claimant.lone or claim.verdicts:
             self.guard = self._guard
 
@@ -73,21 +70,13 @@ class Lease(Host):
         self, draft: Draft, *, final: bool = False, keep: NewBatch | None = None, starting: Sequence[int] = ()
     ) -> None:
         ready = patiently(
-            lambda: claims.commit(self.journal, self.claim, draft, final=final, keep=keep, starting=starting)
+            lambda: fence.commit(self.journal, self.claim, draft, final=final, keep=keep, starting=starting)
         )
         self.crew.services.doorbell.ring(ready)
         self._reporter.committed(draft)
 
     def new_ids(self, count: int) -> int:
-        """Each trip to the journal takes as many ids again as were used so far, up to a limit."""
-        with self._lock:
-            if len(self._ids) < count:
-                wanted = count + min(self._ids_used, _MOST_IDS)
-                first = patiently(lambda: self.journal.ticket_ids(wanted))
-                self._ids = range(first, first + wanted)
-            first, self._ids = self._ids.start, self._ids[count:]
-            self._ids_used += count
-            return first
+        return patiently(lambda: self._ids.take(count))
 
     def parts_of(self, ticket: Ticket) -> Iterable[Gathered]:
         return parts.parts_of(self.journal, ticket)

@@ -70,10 +70,9 @@ def _commit(journal: Journal, rows: Sequence[Row], who: str) -> list[Due]:
 
     def work(connection: sa.Connection) -> list[Due]:
         keys, ready = withdrawal.withdraw_rows(database, connection, rows), []
-        moment = connection.execute(database.select_now).scalar_one()
         for draft in drafts.values():
             draft.keys = keys
-            ready += writing.write(database, connection, draft, moment)
+            ready += writing.write(database, connection, draft)
         audit.record(database, connection, who, "cancel", audit.name_tickets([row.id for row in rows]))
         return ready
 

@@ -82,9 +82,7 @@ def commit(
         if connection.scalar(sa.select(runs.c.id).where(runs.c.id == draft.run)):
             return []
         draft.keys |= withdrawal.withdraw_rows(database, connection, [plan.row for plan in planned])
-        ready = writing.write(
-            database, connection, draft, connection.execute(database.select_now).scalar_one()
-        )
+        ready = writing.write(database, connection, draft)
         keys: set[str] = set()
         for plan in planned:
             if plan.first_superseded:

@@ -97,7 +97,7 @@ def test_orphans_are_collected_and_their_late_commit_fails(project, monkeypatch)
     assert (collect(project)["orphans"], len(objects(project))) == (1, 1)
     assert b"body-late" not in everything(project) and body(project, kept) == b"body-kept"
     with pytest.raises(writing.PackCollected):
-        journal.database.transact(lambda it: writing.write(journal.database, it, draft, 0.0))
+        journal.database.transact(lambda it: writing.write(journal.database, it, draft))
 
 
 def test_workers_do_the_housekeeping_by_themselves(project, monkeypatch):

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from paperway.journal import claims, due
+from paperway.journal import claims, due, fence
 from paperway.journal.draft import ORDER, Draft
 from paperway.journal.schema import batches
 from paperway.journal.search import Filters
@@ -17,5 +17,5 @@ def test_handing_on_a_cancelled_ticket_leaves_no_empty_batch_and_no_wrong_size(i
     cancel(installation.services(), Filters(tickets=fed[2:]), "tester")
     draft = Draft(journal, installation.services().library.current().project, claim.revision)
     draft.pass_on(claim.tickets[2:], wait=ORDER)
-    claims.commit(journal, claim, draft)
+    fence.commit(journal, claim, draft)
     assert journal.database.run(sa.select(batches.c.id, batches.c.size)) == [(batch.batch, 2)]

@@ -13,12 +13,24 @@ from hypothesis.stateful import run_state_machine_as_test as run_machine
 from paperway.core.document import Document
 from paperway.core.ticket import DONE, FAILED, FORK, QUEUED, STATUS, Step, Ticket
 from paperway.feeders.intake import Arrival, Intake
-from paperway.journal import claims, collector, due, history, presence, retention, schema, search, sweep
+from paperway.journal import (
+    claims,
+    collector,
+    due,
+    fence,
+    history,
+    presence,
+    retention,
+    schema,
+    search,
+    sweep,
+)
 from paperway.journal.claims import Claimant, LeaseLost
 from paperway.journal.draft import Draft
 from paperway.journal.journal import Journal
 from paperway.journal.removal import Removal
 from paperway.journal.schema import batches, holds, tickets
+from paperway.journal.script import Script
 from paperway.journal.search import Filters
 from paperway.operations.cancel import cancel
 from tests.journal.protocol_model import Attempt, Expected, Model
@@ -50,12 +62,8 @@ class Protocol(RuleBasedStateMachine):
 
     def sent_twice(self, doubt):
         """As after a COMMIT whose answer was lost."""
-        once = self.database.transact
-        return (
-            patch.object(self.database, "transact", lambda work: [once(work), once(work)][1])
-            if doubt
-            else nullcontext()
-        )
+        once = Script.commit
+        return patch.object(Script, "commit", lambda it: [once(it), once(it)][1]) if doubt else nullcontext()
 
     def draft(self, hold=None):
         return Draft(self.journal, self.revision.project, self.revision.id, hold)
@@ -65,7 +73,7 @@ class Protocol(RuleBasedStateMachine):
         allowed = attempt.owns is not None and needed <= attempt.owns
         try:
             with self.sent_twice(doubt):
-                claims.commit(self.journal, attempt.claim, draft, **options)
+                fence.commit(self.journal, attempt.claim, draft, **options)
             assert allowed
         except LeaseLost:
             # A batch's last commit leaves no trace of its token, so sending it again is refused too.

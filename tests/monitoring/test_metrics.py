@@ -3,7 +3,7 @@ import sqlalchemy as sa
 from paperway.core.errors import Outage
 from paperway.feeders.intake import Intake
 from paperway.feeders.roster import Roster
-from paperway.journal import claims, gauges, presence, schema, tally
+from paperway.journal import claims, fence, gauges, presence, schema, tally
 from paperway.journal.due import oldest
 from paperway.workers import shift
 from tests.installation import until
@@ -74,14 +74,14 @@ def test_parts_of_an_abandoned_split_are_neither_counted_nor_logged(installation
 def test_an_attempt_that_lost_its_lease_counts_for_nothing(embedded, judged, monkeypatch, caplog):
     judged(embedded)
     embedded.feed("orders", orders("bad", *["x"] * LARGE))
-    commit, lost = claims.commit, []
+    commit, lost = fence.commit, []
 
     def lose_the_lease_once(journal, claim, draft, **options):
         if draft.released and not lost:
             lost.append(claims.release(journal.database, sa.true()))
         return commit(journal, claim, draft, **options)
 
-    monkeypatch.setattr(claims, "commit", lose_the_lease_once)
+    monkeypatch.setattr(fence, "commit", lose_the_lease_once)
     embedded.drain()
     metric = scrape(embedded)
     assert lost

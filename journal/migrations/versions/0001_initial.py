@@ -6,10 +6,16 @@ from alembic import op
 revision = "1"
 down_revision = None
 
-_TERM_INDEX = {
+_SPELLED_OUT = {
     "postgresql": [
         "CREATE INDEX runs_terms ON runs USING gin (terms)",
         "ALTER TABLE runs ALTER entries SET STORAGE EXTERNAL, ALTER terms SET STORAGE EXTERNAL",
+        "CREATE FUNCTION paperway_require(subject text, counted bigint, wanted bigint) "
+        "RETURNS bigint LANGUAGE plpgsql AS $$ BEGIN IF "
+        "counted <> wanted THEN RAISE 'Paperway drops a "
+        "commit that others have overtaken' USING ERRCODE = "
+        "'PW001', DETAIL = subject; END IF; RETURN counted; "
+        "END $$",
     ],
     "sqlite": [
         "CREATE VIRTUAL TABLE run_terms USING fts5(terms, content=runs, content_rowid=id, "
@@ -386,5 +392,5 @@ def upgrade() -> None:
         sa.Column("expires", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
-    for statement in _TERM_INDEX[op.get_bind().dialect.name]:
+    for statement in _SPELLED_OUT[op.get_bind().dialect.name]:
         op.execute(statement)

@@ -1,0 +1,148 @@
+"""Statements that commit together.
+
+Postgres gets them as one statement, which costs a third of a transaction that sends them one by one,
+and holds no lock while a client is frozen. So none of them sees what another wrote, and no two may
+change the same row.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from paperway.journal.database import Database
+from paperway.journal.dialect import Dialect, shared
+from paperway.journal.due import Due
+from paperway.journal.schema import UNMET
+
+# A statement with more sets of values than this is sent apart, so that the combinations stay few.
+_MOST_REPEATS = 3
+
+
+class Given:
+    """Makes a statement's parameters, under names that no other statement of the script has."""
+
+    def __init__(self, number: int) -> None:
+        self._number = number
+
+    def __call__(self, name: str, kind: Any = None) -> sa.BindParameter[Any]:
+        return sa.bindparam(f"p{self._number}_{name}", type_=kind)
+
+    def columns(self, table: sa.Table, *names: str) -> dict[str, sa.BindParameter[Any]]:
+        return {name: self(name, table.c[name].type) for name in names}
+
+
+Statement = Callable[[Dialect, Given], Any]
+"""Builds a statement. It is called once, and not for each commit."""
+
+Values = Mapping[str, Any]
+
+
+class Unmet(Exception):
+    """A requirement did not hold, and nothing was committed."""
+
+    def __init__(self, subject: str) -> None:
+        self.subject = subject
+
+
+class _Part(NamedTuple):
+    statement: Statement
+    subject: str | None
+    """What the values that it returns are counted as. Nulls do not count."""
+
+
+class Script:
+    def __init__(self, database: Database) -> None:
+        self._database, self._dialect = database, shared(database.postgres)
+        self._parts: list[tuple[_Part, Sequence[Values]]] = []
+        self._wanted: dict[str, int] = {}
+        self._after: list[Callable[[sa.Connection], list[Due]]] = []
+        self.counts: Mapping[str, int] = {}
+        """By subject, once it has run."""
+
+    def add(self, statement: Statement, *rows: Values, count_as: str | None = None) -> None:
+        """Run a statement once for each set of values."""
+        if rows:
+            self._parts.append((_Part(statement, count_as), rows))
+
+    def require(self, subject: str, count: int, values: Values, *statements: Statement) -> None:
+        """Refuse the whole script unless these return `count` rows in all. Add such statements first."""
+        self._wanted[subject] = count
+        for statement in statements:
+            self.add(statement, values, count_as=subject)
+
+    def then(self, work: Callable[[sa.Connection], list[Due]]) -> None:
+        """Work that must see what the statements wrote. It makes the script a whole transaction."""
+        self._after.append(work)
+
+    def commit(self) -> list[Due]:
+        """It may run twice if the connection breaks. Returns the batches that `then` woke."""
+        database = self._database
+        single = database.postgres and not self._after and all(map(self._joins, self._parts))
+        return (database.read if single else database.transact)(self.run)
+
+    def run(self, connection: sa.Connection) -> list[Due]:
+        """Inside the caller's transaction."""
+        counts = Counter(self._run_joined(connection) if self._database.postgres else {})
+        for part, rows in self._parts:
+            if not self._joins((part, rows)):
+                self._check(counts, before=part.subject)
+                statement = _alone(self._dialect, part.statement)
+                result = connection.execute(statement, [_numbered(it, 0) for it in rows])
+                if part.subject:
+                    counts[part.subject] += sum(it is not None for it in result.scalars())
+        self._check(counts)
+        self.counts = counts
+        return [woken for work in self._after for woken in work(connection)]
+
+    def _joins(self, entry: tuple[_Part, Sequence[Values]]) -> bool:
+        return self._database.postgres and len(entry[1]) <= _MOST_REPEATS
+
+    def _check(self, counts: Mapping[str, int], before: str | None = None) -> None:
+        for subject, count in self._wanted.items():
+            if subject == before:
+                return
+            if counts[subject] != count:
+                raise Unmet(subject)
+
+    def _run_joined(self, connection: sa.Connection) -> Mapping[str, int]:
+        joined = [(part, it) for part, rows in filter(self._joins, self._parts) for it in rows]
+        if not joined:
+            return {}
+        values = {f"wanted_{subject}": count for subject, count in self._wanted.items()}
+        for number, (_, row) in enumerate(joined):
+            values |= _numbered(row, number)
+        statement = _together(self._dialect, tuple(it for it, _ in joined), tuple(self._wanted))
+        try:
+            return connection.execute(statement, values).one()._asdict()
+        except sa.exc.DBAPIError as error:
+            if getattr(error.orig, "sqlstate", None) == UNMET:
+                raise Unmet(error.orig.diag.message_detail) from None  # type: ignore[union-attr]
+            raise
+
+
+def _numbered(values: Values, number: int) -> dict[str, Any]:
+    return {f"p{number}_{name}": value for name, value in values.items()}
+
+
+@cache
+def _alone(dialect: Dialect, statement: Statement) -> sa.Executable:
+    return statement(dialect, Given(0))  # type: ignore[no-any-return]
+
+
+@lru_cache(maxsize=256)
+def _together(dialect: Dialect, parts: Sequence[_Part], required: Sequence[str]) -> sa.Executable:
+    """Postgres runs the counted statements first, in their order, and the rest once that has gone well."""
+    counted: dict[str, sa.ColumnElement[int]] = {}
+    named = [part.statement(dialect, Given(at)).cte(f"part_{at}") for at, part in enumerate(parts)]
+    for part, statement in zip(parts, named, strict=True):
+        if part.subject:
+            count = sa.select(sa.func.count(statement.c[0])).scalar_subquery()
+            counted[part.subject] = counted[part.subject] + count if part.subject in counted else count
+    for subject in required:
+        wanted = sa.bindparam(f"wanted_{subject}", type_=sa.BigInteger)
+        counted[subject] = sa.func.paperway_require(subject, counted[subject], wanted)
+    columns = (count.label(subject) for subject, count in counted.items())
+    return sa.select(sa.true(), *columns).add_cte(*named)
