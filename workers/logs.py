@@ -2,8 +2,7 @@
 
 import logging
 import sys
-from collections.abc import MutableMapping
-from functools import cached_property
+from functools import cached_property, partialmethod
 from typing import Any
 
 from paperway.core import secrets
@@ -11,19 +10,25 @@ from paperway.core import secrets
 _LOGGER = logging.getLogger("paperway")
 
 
-class Log(logging.LoggerAdapter[logging.Logger]):
+class Log:
     """Takes an event's fields as keywords: `log.warning("ticket failed", ticket=7)`."""
 
-    def bind(self, **fields: object) -> "Log":
-        return Log(self.logger, {**(self.extra or {}), **fields})
+    def __init__(self, **fields: Any) -> None:
+        self._fields = fields
 
-    def process(self, msg: Any, kwargs: MutableMapping[str, Any]) -> tuple[Any, dict[str, Any]]:
-        exc_info = kwargs.pop("exc_info", None) or None
-        return msg, {"exc_info": exc_info, "extra": {"fields": {**(self.extra or {}), **kwargs}}}
+    def bind(self, **fields: Any) -> "Log":
+        return Log(**self._fields | fields)
+
+    def _write(self, level: int, event: str, /, exc_info: Any = None, **fields: Any) -> None:
+        _LOGGER.log(level, event, exc_info=exc_info or None, extra={"fields": self._fields | fields})
+
+    info = partialmethod(_write, logging.INFO)
+    warning = partialmethod(_write, logging.WARNING)
+    error = partialmethod(_write, logging.ERROR)
 
 
 def get_logger() -> Log:
-    return Log(_LOGGER)
+    return Log()
 
 
 def _with_fields(_: object, __: str, event: Any) -> Any:
