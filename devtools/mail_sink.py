@@ -1,5 +1,6 @@
 """An SMTP server in this process, which keeps the mail that it is given."""
 
+import asyncio
 import ssl
 from typing import Any, Self
 
@@ -11,15 +12,22 @@ from devtools.server import HOST, free_port
 
 
 class MailSink:
-    """With a `password`, it takes mail only after a sign-in. The password also serves as a bearer token."""
+    """With a `password`, it takes mail only after a sign-in. The password also serves as a bearer token.
+
+    `habits` are aiosmtpd's options.
+    """
 
     def __init__(
-        self, authority: trustme.CA, security: str = "starttls", password: str | None = None
+        self, authority: trustme.CA, security: str = "starttls", password: str | None = None, **habits: Any
     ) -> None:
         self.port, self._password = free_port(), password
         self.mails: list[Envelope] = []
         self.refusals: dict[str, str] = {}
         """The reply to give for a recipient."""
+        self.confirmation = 0.0, "250 OK"
+        """How long to think over a whole mail, and what to say then."""
+        self.conversation: list[str] = []
+        """Each client's name for itself, and QUIT."""
         tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         authority.issue_cert(HOST).configure_cert(tls)
         self._options: dict[str, Any] = {
@@ -30,6 +38,7 @@ class MailSink:
             "authenticator": self._check,
             "data_size_limit": 0,
             "server_hostname": "localhost",
+            **habits,
         }
         self._controller: Controller | None = None
         self._served: set[SMTP] = set()
@@ -53,7 +62,15 @@ class MailSink:
 
     async def handle_DATA(self, server: SMTP, session: Any, envelope: Envelope) -> str:
         self.mails.append(envelope)
-        return "250 OK"
+        self.conversation.append(session.host_name)
+        delay, reply = self.confirmation
+        if delay:
+            await asyncio.sleep(delay)
+        return reply
+
+    async def handle_QUIT(self, server: SMTP, session: Any, envelope: Envelope) -> str:
+        self.conversation.append("QUIT")
+        return "221 Bye"
 
     def start(self) -> Self:
         self._controller = Controller(self, HOST, self.port, ready_timeout=30, **self._options)

@@ -41,13 +41,17 @@ class MailAccount(TlsEndpoint):
                 mechanism, text = "XOAUTH2", f"user={self.username}\1auth={session.authorization()}\1\1"
         else:
             mechanism, text = "PLAIN", f"\0{self.username}\0{self.reveal()}"
-        return mechanism, secrets.remember(base64.b64encode(text.encode()).decode())
+        return mechanism, sasl_message(text)
 
     def reveal(self) -> str:
         return self.password.reveal() if self.password else ""
 
     def refusal(self, server: str, answer: object) -> DocumentError:
         return misconfigured(f"{server} refused the user {self.username}: {answer}")
+
+
+def sasl_message(text: str) -> str:
+    return secrets.remember(base64.b64encode(text.encode()).decode())
 
 
 def no_starttls(server: str) -> DocumentError:

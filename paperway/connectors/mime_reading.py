@@ -17,6 +17,9 @@ _DAMAGE = {
     errors.NoBoundaryInMultipartDefect: "its parts cannot be found",
     errors.InvalidBase64LengthDefect: "a part's Base64 is cut short",
 }
+# What most headers hold. The general parser takes twenty times as long over it.
+_ADDRESS = r"[\w+-]+(?:\.[\w+-]+)*@[\w-]+(?:\.[\w-]+)*"
+_ONE_ADDRESS = re.compile(rf"({_ADDRESS})|[\w ]*<({_ADDRESS})>", re.ASCII)
 _ENDINGS = {"message/rfc822": ".eml", "text/plain": ".txt", "text/html": ".html"}
 
 
@@ -26,6 +29,8 @@ class _PlainHeaders(policy.Compat32):
     def header_fetch_parse(self, name: str, value: str) -> str:
         # With a blank after the word base64, the email package would leave a part encoded.
         unfolded = value.replace("\r", "").replace("\n", "").strip(" \t")
+        if unfolded.isascii():
+            return unfolded
         return unfolded.encode("ascii", "surrogateescape").decode(errors="replace")
 
 
@@ -54,7 +59,10 @@ class Mail:
 
     def addresses(self, header: str) -> list[str]:
         """The bare addresses. A display name is whatever the sender likes."""
-        return [address for _, address in getaddresses(self._message.get_all(header, [])) if address]
+        values = self._message.get_all(header, [])
+        if len(values) == 1 and (simple := _ONE_ADDRESS.fullmatch(values[0])):
+            return [simple[1] or simple[2]]
+        return [address for _, address in getaddresses(values) if address] if values else []
 
     def content(self) -> Content:
         content, texts = Content(), []
@@ -94,6 +102,7 @@ def _file_name(part: Message) -> str:
     found = [
         value
         for header, wanted in (("Content-Disposition", "filename"), ("Content-Type", "name"))
+        if wanted in part.get(header, "").lower()
         for key, value in part.get_params([], header)
         if key.lower() == wanted and value
     ]

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from email.header import Header
 from urllib.parse import quote
 
@@ -11,7 +11,7 @@ from paperway.core.document import BINARY, Document
 # 57 bytes make one line of Base64.
 _BLOCK = 57 * 4096
 _BREAKS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
-_MEDIA_TYPE = re.compile(r"(?!multipart/|message/)[\w.+-]+/[\w.+-]+", re.ASCII | re.IGNORECASE)
+_MEDIA_TYPE = re.compile(r"(?!multipart/|message/)[\w.+-]{1,127}/[\w.+-]{1,127}", re.ASCII | re.IGNORECASE)
 _NAME_PIECE = 12
 
 
@@ -51,6 +51,11 @@ def blocks(
     for name, file in files:
         yield from _part(f"--{boundary}\r\nContent-Disposition: attachment;{_file_name(name)}\r\n", file)
     yield f"--{boundary}--\r\n".encode()
+
+
+def least_size(parts: Iterable[Document]) -> int:
+    """What `blocks` makes of these, without the headers."""
+    return sum(it.size for it in parts) * 78 // 57
 
 
 def _part(head: str, document: Document) -> Iterator[bytes]:

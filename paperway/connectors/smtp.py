@@ -1,16 +1,25 @@
 """Sending mail."""
 
+import re
 import smtplib
 import socket
+import time
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 
 from paperway.connectors import endpoint
 from paperway.connectors.endpoint import Port
-from paperway.connectors.mail_account import MailAccount, Security, no_starttls
+from paperway.connectors.mail_account import MailAccount, Security, no_starttls, sasl_message
 from paperway.core import secrets
 from paperway.core.errors import DocumentError, PassingFault
 
 _TLS_PORT = 465
+
+# RFC 5321, 4.5.3.2.6: a server may work on a whole mail for this long, and giving up sends it twice.
+_LAST_REPLY = 600.0
+_FAREWELL = 1.0
+_TOO_MANY = re.compile(r"[45]52 .*too many recipients", re.IGNORECASE)
 
 
 class SmtpResource(MailAccount):
@@ -27,6 +36,16 @@ class SmtpResource(MailAccount):
         return self.port or (_TLS_PORT if security == "tls" else 587 if self.username else 25), security
 
 
+@dataclass(frozen=True)
+class Envelope:
+    sender: str
+    recipients: Sequence[str]
+    size: int
+    """About how many bytes follow, so that a server can refuse them before they are sent."""
+    international: bool
+    """Whether an address, here or in a header, is not ASCII."""
+
+
 class Smtp:
     """One thread's connection, kept between mails."""
 
@@ -36,45 +55,71 @@ class Smtp:
         self._client: smtplib.SMTP | None = None
 
     def close(self) -> None:
+        if self._client and self._client.sock:
+            with suppress(OSError):
+                self._client.sock.settimeout(_FAREWELL)
+                self._client.quit()
+        self._hang_up()
+
+    def _hang_up(self) -> None:
         client, self._client = self._client, None
         if client:
             client.close()
 
-    def send(self, sender: str, recipients: Sequence[str], blocks: Iterable[bytes]) -> None:
-        """To all the recipients or to none. Lines end with CRLF, and none starts with a dot."""
-        in_doubt = False
+    def send(self, envelope: Envelope, blocks: Iterable[bytes], patience: float) -> None:
+        """To all the recipients or to none. Lines end with CRLF, and none starts with a dot.
+
+        The wait for the last reply ends `patience` seconds from now at the latest.
+        """
+        deadline, in_doubt = time.monotonic() + patience, False
         try:
-            client = self._connected()
-            international = not "".join([sender, *recipients]).isascii()
-            if international and not client.has_extn("smtputf8"):
-                raise DocumentError(f"{self.server} takes only ASCII before an address's @", kind="smtp")
-            client.command_encoding = "utf-8"
-            options = " SMTPUTF8" if international else ""
-            self._expect(client.docmd(f"MAIL FROM:<{sender}>{options}"), f"the sender {sender}")
-            for recipient in recipients:
-                self._expect(client.docmd(f"RCPT TO:<{recipient}>"), f"the recipient {recipient}")
-            self._expect(client.docmd("DATA"), "the mail")
+            client = self._begun(envelope)
             for block in blocks:
                 client.send(block)
             in_doubt = True
             client.send(b".\r\n")
-            self._expect(client.getreply(), "the mail")
+            assert client.sock
+            client.sock.settimeout(max(_FAREWELL, min(_LAST_REPLY, deadline - time.monotonic())))
+            reply = client.getreply()
+            client.sock.settimeout(self.resource.timeout)
         except BaseException as error:
-            # Hanging up makes the server drop a mail that is not whole.
-            self.close()
-            if isinstance(error, smtplib.SMTPResponseException):
+            # A QUIT could become a line of the mail. Hanging up makes the server drop one that is not whole.
+            self._hang_up()
+            if isinstance(error, smtplib.SMTPResponseException) and not in_doubt:
                 raise self._fault((error.smtp_code, error.smtp_error), "the connection") from None
             if isinstance(error, OSError):
                 raise endpoint.broken(self.server, error, in_doubt=in_doubt) from None
             raise
+        if reply[0] // 100 != 2:
+            self.close()
+            raise self._fault(reply, "the mail", in_doubt=True)
+
+    def _begun(self, envelope: Envelope) -> smtplib.SMTP:
+        """A connection on which the server waits for the mail's lines."""
+        try:
+            client = self._connected()
+            options = f" SIZE={envelope.size}" if client.has_extn("size") else ""
+            if envelope.international:
+                if not client.has_extn("smtputf8"):
+                    raise DocumentError(f"{self.server} takes only ASCII before an address's @", kind="smtp")
+                options += " SMTPUTF8 BODY=8BITMIME"
+            reply = client.docmd(f"MAIL FROM:<{envelope.sender}>{options}")
+            self._expect(reply, f"a mail of about {envelope.size:,} bytes from {envelope.sender}")
+            for recipient in envelope.recipients:
+                self._expect(client.docmd(f"RCPT TO:<{recipient}>"), f"the recipient {recipient}")
+            self._expect(client.docmd("DATA"), "the mail", first_digit=3)
+        except DocumentError:
+            self.close()
+            raise
+        return client
 
     def _connected(self) -> smtplib.SMTP:
         if self._client and self._client.sock and not endpoint.readable(self._client.sock):
             return self._client
-        self.close()
+        self._hang_up()
         resource, (port, security) = self.resource, self.resource.route()
-        # smtplib would ask DNS for this machine's name at every connection.
-        place = resource.host, port, socket.gethostname()
+        # Without a name for this machine, smtplib would ask DNS for it at every connection.
+        place = resource.host, port, "localhost"
         self._client = client = (
             smtplib.SMTP_SSL(*place, timeout=resource.timeout, context=resource.tls_context())
             if security == "tls"
@@ -82,6 +127,7 @@ class Smtp:
         )
         assert client.sock
         client.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        client.local_hostname, client.command_encoding = _own_name(client.sock), "utf-8"
         client.ehlo_or_helo_if_needed()
         if security == "starttls":
             if not client.has_extn("starttls"):
@@ -93,30 +139,43 @@ class Smtp:
         return client
 
     def _sign_in(self, client: smtplib.SMTP, username: str) -> tuple[int, bytes]:
-        offered = client.esmtp_features.get("auth", "").upper().split()
+        """smtplib's own way takes only ASCII, and puts even a long token on the command's line."""
+        offered, resource = client.esmtp_features.get("auth", "").upper().split(), self.resource
         if not offered:
             raise endpoint.misconfigured(f"{self.server} offers no sign-in. Check port and security.")
-        if not self.resource.oauth2 and "PLAIN" not in offered:
-            try:
-                return client.login(username, self.resource.reveal())
-            except smtplib.SMTPAuthenticationError as error:
-                return error.smtp_code, _as_bytes(error.smtp_error)
-        mechanism, message = self.resource.sasl()
-        # A token is too long to go on the command's own line.
+        if resource.oauth2 or "PLAIN" in offered:
+            mechanism, message = resource.sasl()
+            # A refused token gets a second challenge, whose answer is empty.
+            answers = [message, ""]
+        elif "LOGIN" in offered:
+            mechanism, answers = "LOGIN", [sasl_message(username), sasl_message(resource.reveal())]
+        elif "CRAM-MD5" in offered and (username + resource.reveal()).isascii():
+            return client.login(username, resource.reveal())
+        else:
+            raise endpoint.misconfigured(f"{self.server} offers only {', '.join(offered)} to sign in with")
         reply = client.docmd(f"AUTH {mechanism}")
-        for answer in (message, ""):
+        for answer in answers:
             reply = client.docmd(answer) if reply[0] == 334 else reply
         return reply
 
-    def _expect(self, reply: tuple[int, bytes], subject: str) -> None:
-        if not 200 <= reply[0] < 400:
+    def _expect(self, reply: tuple[int, bytes], subject: str, first_digit: int = 2) -> None:
+        if reply[0] // 100 != first_digit:
             raise self._fault(reply, subject)
 
-    def _fault(self, reply: tuple[int, bytes | str], subject: str) -> DocumentError:
-        said = " ".join(_as_bytes(reply[1]).decode(errors="replace").split())
-        message = secrets.mask(f"{self.server} refused {subject}: {reply[0]} {said}")
-        return DocumentError(message, kind="smtp") if reply[0] >= 500 else PassingFault(message)
+    def _fault(self, reply: tuple[int, bytes | str], subject: str, in_doubt: bool = False) -> DocumentError:
+        code, text = reply
+        said = " ".join(f"{code} {text if isinstance(text, str) else text.decode(errors='replace')}".split())
+        advice = " Give each mail fewer recipients." if _TOO_MANY.match(said) else ""
+        message = secrets.mask(f"{self.server} refused {subject}: {said}{advice}")
+        if code // 100 == 5:
+            return DocumentError(message, kind="smtp")
+        # Anything but 4xx is no answer that SMTP allows here, so it does not tell what happened.
+        return PassingFault(message, in_doubt=in_doubt and code // 100 != 4)
 
 
-def _as_bytes(text: bytes | str) -> bytes:
-    return text.encode() if isinstance(text, str) else text
+def _own_name(connection: socket.socket) -> str:
+    """RFC 5321, 4.1.4: a full domain name, or else the address. Strict servers refuse a pod's bare name."""
+    if re.fullmatch(r"[A-Za-z\d-]+(\.[A-Za-z\d-]+)+", name := socket.gethostname()):
+        return name
+    address = connection.getsockname()[0].partition("%")[0]
+    return f"[IPv6:{address}]" if ":" in address else f"[{address}]"

@@ -1,5 +1,7 @@
 import email
 import email.policy
+import email.utils
+import socket
 
 import pytest
 import trustme
@@ -14,16 +16,16 @@ from paperway.connectors.smtp import Smtp
 from paperway.core.document import Document
 from paperway.core.errors import DocumentError
 from tests.connectors.adapter import PASSWORD, Adapter
-from tests.connectors.suite import WriterSuite, send, writing
+from tests.connectors.suite import WriterSuite, end_worker, send, writing
 
 pytestmark = pytest.mark.filterwarnings("ignore:Session.login_data")
 
 
 class Post(Adapter):
-    def __init__(self, folder, security="starttls", password=PASSWORD):
+    def __init__(self, folder, security="starttls", password=PASSWORD, **habits):
         authority, self.ca_file, self.changes = trustme.CA(), str(folder / "ca.pem"), {}
         authority.cert_pem.write_to_path(self.ca_file)
-        self.sink = MailSink(authority, security, password)
+        self.sink = MailSink(authority, security, password, **habits)
         self.stop, self.start = self.sink.stop, self.sink.start
 
     def resource(self, password):
@@ -142,6 +144,59 @@ def test_encryption_is_required_and_checked(embedded, tmp_path, offered, changes
     assert error is None or (ticket["state"] == "failed" and error in str(ticket["error"]))
 
 
+def test_a_server_that_is_slow_to_confirm_gets_the_mail_once(embedded, system):
+    system.changes, system.sink.confirmation = {"timeout": "1s"}, (1.3, "250 OK")
+    writing(embedded, system)
+    assert (outcome(embedded)["state"], len(system.sink.mails)) == ("done", 1)
+
+
+@pytest.mark.parametrize(("reply", "marked"), [("451 later", False), ("354 go on", True), ("what?", True)])
+def test_only_2xx_confirms_a_mail_and_an_odd_reply_leaves_it_in_doubt(embedded, system, reply, marked):
+    system.sink.confirmation = 0, reply
+    writing(embedded, system)
+    ticket = outcome(embedded)
+    system.sink.confirmation = 0, "250 OK"
+    embedded.drain(hurry=True)
+    steps = embedded.ticket(ticket["ticket"])["steps"]
+    assert (ticket["state"], any(it["repeat"] for it in steps)) == ("queued", marked)
+
+
+@pytest.mark.parametrize(("host", "name"), [("worker-0", "[127.0.0.1]"), ("w.a.example", "w.a.example")])
+def test_the_client_gives_a_full_name_and_says_goodbye(embedded, system, monkeypatch, host, name):
+    monkeypatch.setattr(socket, "gethostname", lambda: host)
+    writing(embedded, system)
+    outcome(embedded)
+    end_worker(embedded)
+    assert system.sink.conversation == [name, "QUIT"]
+
+
+def test_a_mail_past_the_servers_size_is_refused_before_it_is_sent(embedded, tmp_path):
+    post = Post(tmp_path, data_size_limit=10_000)
+    with post.sink:
+        writing(embedded, post)
+        assert outcome(embedded, b"x" * 6000)["state"] == "done"
+        ticket = outcome(embedded, b"x" * 8000)
+    assert (ticket["state"], "refused a mail of about 11," in ticket["error"]) == ("failed", True)
+
+
+@pytest.mark.parametrize("offered", [True, False])
+def test_an_address_beyond_ascii_needs_smtputf8_even_in_a_header(embedded, tmp_path, offered):
+    post = Post(tmp_path, enable_SMTPUTF8=offered)
+    with post.sink:
+        writing(embedded, post, smtpReplyTo="jörg@a.example", smtpTo="to@straße.example")
+        assert outcome(embedded)["state"] == ("done" if offered else "failed")
+    sent = [(it.smtp_utf8, it.rcpt_tos) for it in post.sink.mails]
+    assert sent == [(True, ["to@xn--strae-oqa.example"])] * offered
+
+
+@pytest.mark.parametrize(("lacking", "state"), [(["PLAIN"], "done"), (["PLAIN", "LOGIN"], "failed")])
+def test_login_takes_any_password_and_no_known_way_in_is_not_retried(embedded, tmp_path, lacking, state):
+    post = Post(tmp_path, password="grüße-1", auth_exclude_mechanism=lacking)
+    with post.sink:
+        writing(embedded, post, "grüße-1")
+        assert outcome(embedded)["state"] == state
+
+
 def test_oauth2_signs_in(embedded, system):
     system.changes = {"password": None, "oauth2": {"token": PASSWORD}}
     writing(embedded, system)
@@ -208,3 +263,10 @@ def test_a_garbled_mail_is_read_or_called_damaged(pieces):
         assert "damaged" in str(error)
     else:
         assert b"/" not in "".join(names).encode()
+
+
+@given(st.lists(st.sampled_from(["a", "b.c", "@", "<", ">", " ", ".", "+", ",", "_"]), max_size=9))
+def test_addresses_are_those_that_the_standard_parser_finds(pieces):
+    for header in ("".join(pieces).strip(), f"{''.join(pieces)}<a@b.c>".strip()):
+        expected = [address for _, address in email.utils.getaddresses([header]) if address]
+        assert Mail(f"To: {header}\r\n\r\n".encode()).addresses("To") == expected

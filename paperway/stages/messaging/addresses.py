@@ -3,6 +3,8 @@
 import re
 from typing import Any, NamedTuple
 
+import idna
+
 from paperway.core.context import Context
 from paperway.core.document import Document
 from paperway.core.templates import Template
@@ -54,7 +56,9 @@ def _address(entry: str) -> Address:
     if match := _MAILBOX.fullmatch(entry):
         local, _, domain = (match[2] or match[3]).partition("@")
         try:
-            return Address((match[1] or "").strip(' "'), f"{local}@{domain.encode('idna').decode()}")
+            # Python's own codec follows older rules, which turn straße.de into another owner's strasse.de.
+            encoded = domain.encode("idna") if domain.isascii() else idna.encode(domain, uts46=True)
+            return Address((match[1] or "").strip(' "'), f"{local}@{encoded.decode()}")
         except UnicodeError:
             pass
     raise ValueError(

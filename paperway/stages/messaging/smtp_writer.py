@@ -10,13 +10,14 @@ from paperway.connectors import mime_writing
 from paperway.connectors.endpoint import Host, Port
 from paperway.connectors.inline import Connected
 from paperway.connectors.mail_account import Security
-from paperway.connectors.smtp import Smtp, SmtpResource
+from paperway.connectors.smtp import Envelope, Smtp, SmtpResource
 from paperway.core import media_types, text
 from paperway.core.context import Context
 from paperway.core.document import Document
 from paperway.core.errors import DocumentError
 from paperway.core.templates import PathTemplate, Template
 from paperway.core.templates.values import fault
+from paperway.core.units import Duration
 from paperway.stages import disk_files
 from paperway.stages.messaging.addresses import AddressTemplate
 from paperway.stages.messaging.sender import Sender
@@ -76,6 +77,9 @@ class SmtpWriter(Connected[SmtpResource], Sender[Smtp]):
     files_to_attach: Annotated[list[PathTemplate], BeforeValidator(_listed)] = Field(default_factory=list)
     """Files from the worker's disk: a list, or paths separated by commas."""
 
+    timeout: Annotated[Duration, Field(gt=0)] = 720.0
+    """The longest that one mail may take. SMTP gives a server ten minutes to confirm one."""
+
     def inline_options(self) -> dict[str, Any]:
         host = {"host": self.smtp_host.constant or "filled.in.later"} if self.smtp_host else {}
         return super().inline_options() | host
@@ -102,9 +106,16 @@ class SmtpWriter(Connected[SmtpResource], Sender[Smtp]):
         headers["Date"] = formatdate(usegmt=True)
         # A repeat has the same id, by which many mail systems drop it.
         headers["Message-ID"] = f"<{context.idempotency_key}@{sender.partition('@')[2]}>"
-        blocks = mime_writing.blocks(headers, self._text(document, context), self._files(document, context))
+        body, files = self._text(document, context), self._files(document, context)
+        size = sum(map(len, headers.values())) + mime_writing.least_size([body, *(it for _, it in files)])
+        international = not "".join([*headers.values(), *recipients]).isascii()
         client = self._client(document, context)
-        client.send(sender, recipients, blocks)
+        # Giving up before the engine ends the worker spares the worker's other documents.
+        client.send(
+            Envelope(sender, recipients, size, international),
+            mime_writing.blocks(headers, body, files),
+            0.9 * self.timeout,
+        )
         context.note(f"mailed to {', '.join(recipients)} through {client.server}")
         return document
 
