@@ -18,6 +18,9 @@ from paperway.feeders.source import Item, Source, arrival_key
 # A queue counts as empty after this much silence. A scan that has its own connection waits longer.
 _QUIET, _QUIET_AT_LAST = 0.02, 1.0
 
+# A page ends after this much. ActiveMQ pauses after every 200 messages, until they are acknowledged.
+_PAUSE = 0.003
+
 # A busy queue's scan ends after this long, so that the scanner reports its state.
 _LONGEST_SCAN = 5.0
 
@@ -93,7 +96,7 @@ class Queue(Source[Frame]):
         size, wait = 0, _QUIET if self._stays else _QUIET_AT_LAST
         deadline = time.monotonic() + wait + _LONGEST_PAGE
         while len(page) < GROUP_COUNT and size < GROUP_SIZE and time.monotonic() < deadline:
-            if (message := client.receive(_QUIET if page else wait)) is None:
+            if (message := client.receive(_PAUSE if page else wait)) is None:
                 break
             page.append(item := self._item(message, client.server))
             self._held[item.key] = item

@@ -104,6 +104,8 @@ class MailboxScanner(Connected[MailboxResource], Feeder):
         return None
 
     def takes(self, mail: Mail) -> bool:
+        if not (self.from_filter or self.to_filter or self.subject_filter):
+            return True
         filters = [
             (self.from_filter, self.from_filter_result, mail.addresses("From"), re.IGNORECASE),
             (self.to_filter, self.to_filter_result, mail.addresses("To"), re.IGNORECASE),
@@ -114,7 +116,7 @@ class MailboxScanner(Connected[MailboxResource], Feeder):
             for pattern, wanted, texts, flags in filters
             if pattern
         ]
-        return any(verdicts) or not verdicts
+        return any(verdicts)
 
     def source(self, folder: Path, resources: Mapping[str, Resource]) -> Source[Document | None]:
         from paperway.feeders.mail_folder import MailFolder

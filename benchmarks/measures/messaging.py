@@ -120,6 +120,9 @@ def mail(bench: Bench) -> Iterator[Row]:
 class Queue(Link):
     large, commit_every = 32 * MIB, 1
 
+    # ActiveMQ hands out one page of 200. Until some are acknowledged, the next waits for a 30 s timer.
+    accept_every = 200
+
     def __init__(self, broker: activemq.ActiveMq) -> None:
         place = {"resourceName": "remote", "destination": uuid.uuid4().hex}
         self._queue, self._count = f"/queue/{place['destination']}", 0

@@ -2,6 +2,7 @@
 
 import base64
 import imaplib
+import socket
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -29,6 +30,8 @@ class Imap:
             resource.host, port, ssl=security == "tls", ssl_context=context, timeout=resource.timeout
         )
         try:
+            # imaplib sends some lines in two pieces, and the second would wait 40 ms for the first's ACK.
+            client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             if security == "starttls":
                 if not client.has_capability("STARTTLS"):
                     raise no_starttls(resource.server)
