@@ -57,6 +57,8 @@ class Site(Link):
                 self.wfile.write(body)
 
         self._server = ThreadingHTTPServer((HOST, 0), Handler)
+        # The default backlog of 5 drops connections that are made at once, and each then waits a second.
+        self._server.socket.listen(128)
         threading.Thread(target=self._server.serve_forever, daemon=True).start()
         self._url = f"http://{HOST}:{self._server.server_port}/"
         self.resource, self._client = {"type": "http", "url": self._url}, httpx.Client(trust_env=False)

@@ -5,7 +5,9 @@ import ssl
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
-from http.cookiejar import CookieJar, DefaultCookiePolicy
+from functools import cached_property
+from http.cookiejar import CookieJar
+from typing import Any
 from urllib.parse import urlencode
 
 import httpx
@@ -36,6 +38,13 @@ class Request:
     """The content may hold credentials, as a form's does."""
 
 
+class _NoCookies(CookieJar):
+    """One document's cookies must not go out with the next."""
+
+    def extract_cookies(self, response: Any, request: Any) -> None:
+        pass
+
+
 class Session:
     def __init__(self, resource: HttpResource, timeout: float) -> None:
         self._resource = resource
@@ -46,6 +55,10 @@ class Session:
         while self._clients:
             self._clients.popitem()[1].close()
 
+    @cached_property
+    def _base(self) -> httpx.URL:
+        return _parse(self._resource.url or "")
+
     def locate(self, address: str, query: Mapping[str, str]) -> httpx.URL:
         """The URL for an address that is absolute, or below the resource's."""
         base = self._resource.url
@@ -55,8 +68,8 @@ class Session:
                 "the url must start with http:// or https://, unless its resource has a url",
                 kind="configuration",
             )
-        url = _parse(address if absolute or not base else base)
-        if base and absolute and _origin(url) != _origin(_parse(base)):
+        url = _parse(address) if absolute else self._base
+        if base and absolute and _origin(url) != _origin(self._base):
             raise DocumentError(
                 f"{http_faults.shown(url)} is not on the resource's server, which alone gets its credentials",
                 kind="configuration",
@@ -101,7 +114,7 @@ class Session:
 
     def _send(self, request: Request, at_home: bool, refused: str | None = None) -> httpx.Response:
         client, url = self._client(at_home), request.url
-        headers = httpx.Headers(encoding="utf-8")
+        headers = httpx.Headers(client.headers, encoding="utf-8")
         if at_home:
             if url.userinfo:
                 headers["Authorization"] = http_credentials.basic(url.username, url.password)
@@ -112,7 +125,7 @@ class Session:
                 headers[name] = value
         if request.content:
             headers["Content-Length"] = str(sum(piece.size for piece in request.content))
-        built = client.build_request(
+        built = httpx.Request(
             request.method,
             url.copy_with(userinfo=b"") if url.userinfo else url,
             headers=headers,
@@ -132,8 +145,7 @@ class Session:
                 proxy=self._resource.proxy,
                 timeout=self._timeout,
                 headers={"User-Agent": "Paperway"},
-                # One document's cookies must not go out with the next.
-                cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
+                cookies=_NoCookies(),
             )
         return self._clients[context]
 

@@ -4,12 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from lxml import etree
 
+from paperway.core import limits
 from paperway.core.document import Document
 from paperway.core.errors import DocumentError, PassingFault
 from paperway.stages.http.reader import Reader
 from paperway.stages.http.soap_writer import SoapWriter
 from paperway.stages.writers.rss_channel import RssChannel
-from tests.delivery.tickets import context_for, run
+from tests.delivery.tickets import context_for, run, streamed
 
 SOAP_11, SOAP_12 = "http://schemas.xmlsoap.org/soap/envelope/", "http://www.w3.org/2003/05/soap-envelope"
 
@@ -173,3 +174,38 @@ def test_the_answer_goes_on_to_the_result_stage(embedded, service):
     embedded.feed("send", "<a/>")
     embedded.drain()
     assert etree.parse(embedded.folder / "answer.xml").getroot().text == "7"
+
+
+LONG = "<a>" + "<b><c>ü</c> </b>" * 9000 + "</a>"
+
+
+@pytest.mark.parametrize(
+    "text", [LONG, f'\ufeff<?xml version="1.0" encoding="UTF-8"?>\n{LONG}', envelope(LONG).decode()]
+)
+def test_a_large_soap_message_is_never_held_whole(service, monkeypatch, text):
+    monkeypatch.setattr(limits, "SMALL_BODY", 100_000)
+    service.answer(202)
+    call(service, streamed(text.encode()))
+    assert [it.body for it in service.requests] == [envelope(LONG)]
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        Document(LONG.encode("latin-1"), encoding="latin-1"),
+        Document(f'<!DOCTYPE a [<!ENTITY u "ü">]>{LONG.replace("ü", "&u;")}'.encode()),
+        Document(f"{LONG}<?print?>".encode()),
+    ],
+)
+def test_a_large_soap_message_leaves_its_encoding_dtd_and_instructions_behind(service, monkeypatch, document):
+    monkeypatch.setattr(limits, "SMALL_BODY", 100_000)
+    service.answer(202)
+    call(service, document)
+    assert [it.body for it in service.requests] == [envelope(LONG)]
+
+
+def test_a_large_document_cannot_end_its_soap_envelope(service, monkeypatch):
+    monkeypatch.setattr(limits, "SMALL_BODY", 100_000)
+    with pytest.raises(DocumentError, match="not well-formed"):
+        call(service, f"{LONG}</soap:Body><soap:Body>".encode())
+    assert not service.requests

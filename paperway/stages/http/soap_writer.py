@@ -17,6 +17,7 @@ from paperway.core.errors import DocumentError, PassingFault
 from paperway.core.options import Secret
 from paperway.core.stage import Effect
 from paperway.core.templates import Template
+from paperway.stages.http.bare_element import bare_element
 from paperway.stages.http.caller import Address, Caller
 
 _NAMESPACES = {
@@ -101,11 +102,14 @@ class SoapWriter(Caller):
         )
 
     def _request(self, url: httpx.URL, document: Document, context: Context) -> Request:
-        data = xml.serialise(document.xml)
-        if (version := _ENVELOPES.get(str(document.xml.tag))) is None:
+        tag, element = bare_element(document)
+        content = [element]
+        if (version := _ENVELOPES.get(tag)) is None:
             version = self.soap_version
-            start = f'<soap:Envelope xmlns:soap="{_NAMESPACES[version]}"><soap:Body>'
-            data = start.encode() + data + b"</soap:Body></soap:Envelope>"
+            start = f'<soap:Envelope xmlns:soap="{_NAMESPACES[version]}"><soap:Body>'.encode()
+            content = [Body(start), element, Body(b"</soap:Body></soap:Envelope>")]
+            if element.data is not None:
+                content = [Body(b"".join(it.read() for it in content))]
         action = self.soap_action.render(document, context) if self.soap_action else ""
         action = http_headers.header_value("SOAPAction", action).strip('"')
         action = '"' + action.replace("\\", "%5C").replace('"', "%22") + '"'
@@ -115,7 +119,7 @@ class SoapWriter(Caller):
         else:
             headers["Content-Type"] = f"application/soap+xml; charset=utf-8; action={action}"
         # An envelope's own header may hold a password.
-        return Request("POST", url, headers, [Body(data)], confidential=True)
+        return Request("POST", url, headers, content, confidential=True)
 
 
 def _content(answer: Document, response: httpx.Response) -> bytes:
