@@ -1,5 +1,6 @@
 """Templates that name a place. The author's text fixes a folder or host, and data stays below it."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -15,6 +16,7 @@ from paperway.core.templates.values import as_text, shown, unfilled
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _CLIMB = re.compile(r"(?:\A|[/\\])\.\.?(?:[/\\]|\Z)")
 _MARKUP = re.compile(r"[{$#]")
+_UNTIDY = re.compile(r"/\.?(?:/|\Z)")
 _ORIGIN = re.compile(r"(?i:(https?)://[^\s/?#\\]+([/?#]|\Z)|s3://[\w.-]+(/|\Z))")
 
 
@@ -80,6 +82,13 @@ class PathTemplate(Template[Path]):
 
     def _path(self, document: Document, context: Context) -> Path:
         return context.workdir / self.text(document, context)
+
+    def absolute(self, document: Document, context: Context) -> str:
+        """What `render` gives, as text. Making a Path costs more than filling in the template."""
+        text = self.text(document, context)
+        if not text.startswith("/"):
+            text = os.path.join(context.workdir, text)
+        return str(Path(text)) if _UNTIDY.search(text) else text
 
     def text(self, document: Document, context: Context) -> str:
         """The path as it is filled in, which may be relative."""

@@ -9,13 +9,14 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from paperway.core import limits
+from paperway.core import limits, text
 from paperway.core.body import Body, digest_stream
 from paperway.core.context import Context
 from paperway.core.errors import DocumentError, PassingFault
 from paperway.stages.writers import torn_appends
 
 _UNNAMED = getattr(os, "O_TMPFILE", 0) if os.path.isdir("/proc/self/fd") else 0
+_WORTH_A_LOOK = 64 * limits.KIB
 _UNSUPPORTED = {errno.EOPNOTSUPP, errno.ENOTSUP, errno.EISDIR, errno.EINVAL, errno.EPERM, errno.ENOSYS}
 _LASTING = {
     errno.EACCES,
@@ -45,19 +46,27 @@ class Disk:
         self._context = context
 
     def create(self, name: str, body: Body) -> bool:
-        if os.access(name, os.F_OK, follow_symlinks=False):
-            shutil.rmtree(self._stage_folder(name), ignore_errors=True)
+        # Looking first only saves writing in vain, which for a small body is rare and cheap.
+        if body.size > _WORTH_A_LOOK and self._taken(name):
             return False
         try:
             if not _link_unnamed(name, body):
                 with self._staged(name, body) as staged:
                     _move_if_free(staged, name)
-        except FileExistsError:
-            return False
+        except OSError as error:
+            if self._taken(name) or isinstance(error, FileExistsError):
+                return False
+            raise
         return True
 
+    def _taken(self, name: str) -> bool:
+        if taken := os.path.lexists(name):
+            # An attempt that was killed may have left something.
+            shutil.rmtree(self._stage_folder(name), ignore_errors=True)
+        return taken
+
     def replace(self, name: str, body: Body) -> None:
-        if self.create(name, body):
+        if not self._taken(name) and self.create(name, body):
             return
         mode = _regular(name).st_mode
         with self._staged(name, body, stat.S_IMODE(mode) & 0o777) as staged:
@@ -148,10 +157,13 @@ def _link_unnamed(name: str, body: Body) -> bool:
         return False
     folder = os.path.dirname(name)
     try:
-        with _opened(folder, os.O_WRONLY | _UNNAMED) as descriptor:
+        descriptor = os.open(folder, os.O_WRONLY | _UNNAMED, 0o666)
+        try:
             _fill(descriptor, body)
             # Only with a folder descriptor, which an absolute path ignores, does Python follow the link.
             os.link(f"/proc/self/fd/{descriptor}", name, src_dir_fd=descriptor)
+        finally:
+            os.close(descriptor)
     except OSError as error:
         if error.errno == errno.ENOENT and error.filename == folder:
             make_folder(folder)
@@ -184,10 +196,10 @@ def _regular(name: str) -> os.stat_result:
 
 
 def _fill(descriptor: int, body: Body) -> None:
-    with body.open() as stream:
-        while block := memoryview(stream.read(limits.SMALL_BODY)):
-            while block:
-                block = block[os.write(descriptor, block) :]
+    for block in text.blocks(body) if body.data is None else [body.data]:
+        written = os.write(descriptor, block)
+        while written < len(block):
+            written += os.write(descriptor, block[written:])
     os.fsync(descriptor)
 
 

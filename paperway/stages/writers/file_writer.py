@@ -57,7 +57,7 @@ class FileWriter(Writer):
         return set()
 
     def name(self, document: Document, context: Context) -> str:
-        return str(self.output_file.render(document, context))
+        return self.output_file.absolute(document, context)
 
     def output(self, document: Document, context: Context) -> tuple[str, bytes] | None:
         return None if self.append else super().output(document, context)

@@ -19,6 +19,11 @@ from paperway.core.templates import PathTemplate, Template
 from paperway.core.templates.values import shown
 from paperway.stages.writers import disk
 
+_Item = tuple[str, etree._Element]
+"""An item's guid, and the item without it and without a date."""
+
+_NO_LINK = {"isPermaLink": "false"}
+
 
 class RssChannel(BulkStage):
     """Add an item to the top of an RSS 2.0 file. Workers that share the disk take turns."""
@@ -52,22 +57,22 @@ class RssChannel(BulkStage):
         self, documents: Sequence[Document], contexts: Sequence[Context]
     ) -> Sequence[Result | Exception]:
         results: list[Result | Exception] = list(documents)
-        channels: dict[Path, dict[int, etree._Element]] = {}
+        channels: dict[str, dict[int, _Item]] = {}
         for index, (document, context) in enumerate(zip(documents, contexts, strict=True)):
             try:
                 item = self._item(document, context)
-                channels.setdefault(self.channel_file.render(document, context), {})[index] = item
+                channels.setdefault(self.channel_file.absolute(document, context), {})[index] = item
             except DocumentError as error:
                 results[index] = error
         for path, items in channels.items():
             try:
-                self._publish(path, list(items.values()), contexts[min(items)])
+                self._publish(Path(path), list(items.values()), contexts[min(items)])
             except (OSError, DocumentError) as error:
                 for index in items:
-                    results[index] = disk.fault(str(path), error) if isinstance(error, OSError) else error
+                    results[index] = disk.fault(path, error) if isinstance(error, OSError) else error
         return results
 
-    def _item(self, document: Document, context: Context) -> etree._Element:
+    def _item(self, document: Document, context: Context) -> _Item:
         fields = {"title": self.item_title.render(document, context)}
         if self.item_link:
             fields["link"] = link = self.item_link.render(document, context).strip()
@@ -75,22 +80,24 @@ class RssChannel(BulkStage):
                 raise DocumentError(f"itemLink gave {shown(link)}, which is no http(s) URL", kind="template")
         if self.item_description:
             fields["description"] = self.item_description.html(document, context)
-        item = _element("item", **fields, pubDate=formatdate(usegmt=True))
-        etree.SubElement(item, "guid", isPermaLink="false").text = context.idempotency_key
-        return item
+        return context.idempotency_key, _element("item", fields)
 
-    def _publish(self, path: Path, items: list[etree._Element], context: Context) -> None:
+    def _publish(self, path: Path, items: list[_Item], context: Context) -> None:
         disk.make_folder(str(path.parent))
         # The file itself is replaced by each writer, so it cannot carry the lock.
         with path.with_name(f".{path.name}.lock").open("a") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             root, channel = self._read(path)
-            earlier = channel.findall("item")
+            earlier, now = channel.findall("item"), formatdate(usegmt=True)
             published = {it.findtext("guid") for it in earlier}
-            added = [it for it in reversed(items) if it.findtext("guid") not in published]
+            added = [it for it in reversed(items) if it[0] not in published][: self.channel_size]
             for item in earlier:
                 channel.remove(item)
-            channel.extend([*added, *earlier][: self.channel_size])
+            for guid, item in added:
+                channel.append(item)
+                etree.SubElement(item, "pubDate").text = now
+                etree.SubElement(item, "guid", _NO_LINK).text = guid
+            channel.extend(earlier[: self.channel_size - len(added)])
             data = etree.tostring(root.getroottree(), encoding="utf-8", xml_declaration=True)
             disk.Disk(context).replace(str(path), Body(data))
             disk.sync_folder(str(path.parent))
@@ -98,7 +105,9 @@ class RssChannel(BulkStage):
     def _read(self, path: Path) -> tuple[etree._Element, etree._Element]:
         if not path.exists() or not path.stat().st_size:
             root, title = etree.Element("rss", version="2.0"), self.channel_title or path.stem
-            root.append(_element("channel", title=title, link=self.channel_link, description=title))
+            root.append(
+                _element("channel", {"title": title, "link": self.channel_link, "description": title})
+            )
             return root, root[0]
         try:
             root = xml.parse(Body(path.read_bytes()), None)
@@ -109,7 +118,7 @@ class RssChannel(BulkStage):
         return root, channel
 
 
-def _element(tag: str, **children: str) -> etree._Element:
+def _element(tag: str, children: dict[str, str]) -> etree._Element:
     element = etree.Element(tag)
     for name, text in children.items():
         try:
