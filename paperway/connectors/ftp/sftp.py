@@ -4,6 +4,7 @@ import asyncio
 import io
 import os
 import stat
+from collections import deque
 from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, TYPE_CHECKING, Any, TypeVar, cast
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 # asyncssh sends a block as many requests at once. Each must arrive within the resource's time-out.
-_BLOCK = 2 * limits.MIB
+_BLOCK, _PIECES = 2 * limits.MIB, 4
 # Truncating would empty the file under an earlier attempt that is about to publish it.
 _WRITING = FXF_WRITE | FXF_CREAT
 _LOST = (asyncssh.SFTPConnectionLost, asyncssh.SFTPNoConnection, asyncssh.SFTPBadMessage)
@@ -166,10 +167,18 @@ class Sftp(Session):
         if body.size <= _BLOCK:
             self._wait(self._write_whole(path, body.read(), what), what)
             return
+        # The server works on some pieces while the next is read and encrypted.
+        flying: deque[asyncio.Task[None]] = deque()
         with body.open() as stream, self._opened(path, _WRITING, what) as file:
-            while block := stream.read(_BLOCK):
-                self._wait(self._write_at(file, block, offset, what), what)
-                offset += len(block)
+            while piece := stream.read(_BLOCK // _PIECES):
+                flying.append(task := self._loop.create_task(self._write_at(file, piece, offset, what)))
+                # The first fault is raised. asyncio would log the others as forgotten.
+                task.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
+                offset += len(piece)
+                if len(flying) == _PIECES:
+                    self._wait(flying.popleft(), what)
+            while flying:
+                self._wait(flying.popleft(), what)
 
     async def _write_whole(self, path: str, data: bytes, what: str) -> None:
         """Starting the event loop costs about as much as a request, so three requests share one start."""
