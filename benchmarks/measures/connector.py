@@ -110,12 +110,12 @@ def compare(
             whole = link.content(b"".join(noise(MIB) for _ in range(size)))
             loads[f"one of {size} MiB"] = {"large.bin": whole}
     for title, items in loads.items():
+        named = {f"{system} {half}, {title}": pair for half, pair in (pairs | own).items()}
         with bench.scratch() as folder:
             for name, data in {**items, **WARM}.items():
                 (folder / name).write_bytes(data)
-            for half, pair in (pairs | own).items():
-                name = f"{system} {half}, {title}"
-                paperway, loop = (partial(it, bench, new_link, Load(items, folder)) for it in pair)
+            for name in filter(bench.wants, named):
+                paperway, loop = (partial(it, bench, new_link, Load(items, folder)) for it in named[name])
                 ours, theirs = bench.interleave({name: paperway, f"{name}, loop": loop}).values()
                 yield speed(name, _BASELINE, ours, theirs, at_least(0.7, "%"))
                 if len(items) == 1 and "peak" in ours[0].figures:
