@@ -92,6 +92,8 @@ def main() -> None:
     # Registered first, it runs after the exit handlers of libraries and plug-ins.
     atexit.register(lambda: _leave(status))
     garbage.collect_rarely()
+    # Finding them reads the metadata of every installed package, and they would be shown the secrets.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
