@@ -81,11 +81,7 @@ class _Ways:
             )
 
     def python(self, files: Files) -> None:
-        def send(share: Files) -> None:
-            for file in share:
-                self._client.feed(PIPELINE, file)
-
-        _in_threads(send, files)
+        self._client.feed_all(PIPELINE, files)
 
     def console(self, files: Files) -> None:
         for group in groups(files, _FILES_IN_A_FORM):

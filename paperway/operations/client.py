@@ -3,7 +3,7 @@
 import os
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -43,8 +43,18 @@ class Client(ABC):
         key: str | None = None,
     ) -> int:
         """The document's ticket, once it is durable. Feeding it again under a `key` gives the same ticket."""
-        path = os.path.abspath(source) if isinstance(source, os.PathLike) else None
-        return self._feed(pipeline, as_document(source, attributes), path, key)
+        return self._feed(pipeline, as_document(source, attributes), _path_of(source), key)
+
+    def feed_all(
+        self, pipeline: str, sources: Iterable[Source], *, attributes: Mapping[str, str] | None = None
+    ) -> list[int]:
+        """The documents' tickets, in order. They share commits where they can, which is far quicker.
+
+        After an error, some of the earlier ones may have been fed.
+        """
+        if isinstance(sources, bytes | str | os.PathLike | Document):
+            raise UsageError("feed_all takes several documents, such as a list. For one, use feed")
+        return self._feed_all(pipeline, ((as_document(it, attributes), _path_of(it)) for it in sources))
 
     def outcome(self, ticket: int) -> Outcome:
         """How a document is doing now."""
@@ -75,6 +85,9 @@ class Client(ABC):
     @abstractmethod
     def _outcomes(self, tickets: Sequence[int]) -> list[Outcome]: ...
 
+    def _feed_all(self, pipeline: str, documents: Iterable[tuple[Document, str | None]]) -> list[int]:
+        return [self._feed(pipeline, document, path, None) for document, path in documents]
+
     def _keep_working(self) -> None:
         return None
 
@@ -83,6 +96,10 @@ class Client(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _path_of(source: Source) -> str | None:
+    return os.path.abspath(source) if isinstance(source, os.PathLike) else None
 
 
 def connect(

@@ -3,8 +3,9 @@
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import starmap
 from pathlib import Path
 from typing import IO
 
@@ -17,7 +18,7 @@ from paperway.feeders.intake import Arrival, Intake
 from paperway.feeders.source import arrival_key
 from paperway.formats.project import load_project
 from paperway.operations.client import Client, Outcome
-from paperway.operations.feeding import origin_of
+from paperway.operations.feeding import batches, origin_of
 from paperway.workers.services import Services
 
 
@@ -45,10 +46,19 @@ class DirectClient(Client):
     def close(self) -> None:
         self._stack.close()
 
-    def _feed(self, pipeline: str, document: Document, path: str | None, key: str | None) -> int:
-        with _reaching(), document.open() as stream:
+    def _arrival(self, document: Document, path: str | None, key: str | None = None) -> Arrival:
+        with document.open() as stream:
             stashed = document.replace(body=self._intake.stash(stream))
-            arrival = Arrival(stashed, arrival_key(key) if key else None, path and origin_of(path))
+        return Arrival(stashed, arrival_key(key) if key else None, path and origin_of(path))
+
+    def _feed_all(self, pipeline: str, documents: Iterable[tuple[Document, str | None]]) -> list[int]:
+        with _reaching():
+            groups = batches(starmap(self._arrival, documents), lambda it: it.document.size)
+            return [it.ticket for group in groups for it in self._intake.accept(pipeline, group)]
+
+    def _feed(self, pipeline: str, document: Document, path: str | None, key: str | None) -> int:
+        with _reaching():
+            arrival = self._arrival(document, path, key)
             [receipt] = self._intake.accept(pipeline, [arrival], key_source(pipeline) if key else "")
         if receipt.conflict:
             raise UsageError(f'the key "{key}" was used with other bytes. Give each document its own')

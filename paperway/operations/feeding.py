@@ -2,10 +2,10 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 from urllib.parse import unquote, urlsplit
 
 from paperway.core import media_types, secrets
@@ -15,6 +15,8 @@ from paperway.core.errors import UsageError
 from paperway.feeders.intake import Arrival, Intake
 from paperway.journal.draft import BATCH_BYTES, BATCH_SIZE
 from paperway.operations import disk
+
+T = TypeVar("T")
 
 STANDARD_INPUT = "-"
 _SCHEMES = ("http://", "https://", "s3://")
@@ -62,27 +64,36 @@ def feed(
 ) -> Iterator[tuple[int, str | UsageError]]:
     """Each source's ticket, once it is durable. One that cannot be read gives 0 and the reason."""
     given = checked(attributes)
-    pending: list[tuple[str, Arrival]] = []
-    weight = 0
 
-    def accept() -> Iterator[tuple[int, str]]:
-        receipts = intake.accept(target, [arrival for _, arrival in pending]) if pending else []
-        yield from ((receipt.ticket, source) for receipt, (source, _) in zip(receipts, pending, strict=True))
-        pending.clear()
-
-    for source in sources:
+    def read(source: str) -> tuple[str, Arrival | UsageError]:
         try:
             document = _read(intake, source, given, encoding)
         except UsageError as error:
-            yield 0, error
-            continue
+            return source, error
         origin = None if source == STANDARD_INPUT else origin_of(source)
-        pending.append((source, Arrival(document, origin=origin, watched=watched)))
-        weight += document.size
-        if len(pending) >= BATCH_SIZE or weight >= BATCH_BYTES:
-            yield from accept()
-            weight = 0
-    yield from accept()
+        return source, Arrival(document, origin=origin, watched=watched)
+
+    for batch in batches(
+        map(read, sources), lambda it: it[1].document.size if isinstance(it[1], Arrival) else 0
+    ):
+        yield from ((0, it) for _, it in batch if isinstance(it, UsageError))
+        if found := [(source, it) for source, it in batch if isinstance(it, Arrival)]:
+            receipts = intake.accept(target, [arrival for _, arrival in found])
+            yield from ((it.ticket, source) for it, (source, _) in zip(receipts, found, strict=True))
+
+
+def batches(items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
+    """As many at a time as one commit should take."""
+    batch: list[T] = []
+    weight = 0
+    for item in items:
+        batch.append(item)
+        weight += size(item)
+        if len(batch) >= BATCH_SIZE or weight >= BATCH_BYTES:
+            yield batch
+            batch, weight = [], 0
+    if batch:
+        yield batch
 
 
 def origin_of(source: str) -> str:

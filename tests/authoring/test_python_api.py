@@ -4,6 +4,7 @@ import pytest
 from pydantic import SecretStr
 
 import paperway
+from paperway.journal.schema import runs
 from tests.feeders.rig import Rig
 
 SAME = "stages: {a: {type: XpathExtract, xpath: {id: /a/@id}}}"
@@ -63,11 +64,30 @@ def feed_and_wait(client, installation):
     ]
     assert installation.ticket(good)["attributes"] == {"file_name": "ä b.xml", "who": "M&M", "id": "1"}
 
+    several = client.feed_all("p", (b'<a id="%d"/>' % it for it in range(3)), attributes={"who": "all"})
+    installation.drain()
+    assert [installation.ticket(it)["attributes"] for it in several] == [
+        {"who": "all", "id": it} for it in "012"
+    ]
+    assert client.feed_all("p", []) == []
+    with pytest.raises(paperway.UsageError, match="For one, use feed"):
+        client.feed_all("p", b"<a/>")
+
 
 def test_an_installation_is_fed_directly(installation):
     installation.deploy(p=SAME)
     with paperway.connect() as client:
         feed_and_wait(client, installation)
+
+
+def test_many_documents_share_commits_and_keep_their_order(installation, monkeypatch):
+    monkeypatch.setattr("paperway.operations.feeding.BATCH_SIZE", 4)
+    installation.deploy(p=SAME)
+    with paperway.connect() as client:
+        tickets = client.feed_all("p", [b'<a id="%d"/>' % it for it in range(10)])
+    assert len(installation.services().journal.database.run(runs.select())) == 3
+    installation.drain()
+    assert [installation.ticket(it)["attributes"]["id"] for it in tickets] == list("0123456789")
 
 
 def test_an_installation_is_fed_over_http_with_a_token(embedded):
