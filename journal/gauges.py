@@ -35,14 +35,11 @@ def in_flight(database: Database) -> Sequence[Row]:
 
 def failed(database: Database, pipelines: Collection[str]) -> dict[str, int]:
     """Tickets that are failed now, up to MOST_FAILED_COUNTED for each pipeline."""
-
-    def count(pipeline: str) -> int:
-        some = sa.select(tickets.c.hold).where(IS_FAILED, tickets.c.pipeline == pipeline, states.VISIBLE)
-        return int(
-            database.value(sa.select(sa.func.count()).select_from(some.limit(MOST_FAILED_COUNTED).subquery()))
-        )
-
-    return {pipeline: count(pipeline) for pipeline in pipelines}
+    name = database.texts(pipelines)
+    some = sa.select(tickets.c.hold).where(IS_FAILED, tickets.c.pipeline == name, states.VISIBLE)
+    bounded = some.limit(MOST_FAILED_COUNTED).correlate(name.table).subquery()
+    count = sa.select(sa.func.count()).select_from(bounded).scalar_subquery()
+    return {row[0]: row[1] for row in database.run(sa.select(name, count))}
 
 
 def live_workers(database: Database) -> Sequence[Row]:

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from paperway.core import limits
 from paperway.core.errors import UsageError
-from paperway.core.ticket import CANCELLED, DONE, FAILED, QUEUED
+from paperway.core.ticket import BLOCKED, CANCELLED, DONE, FAILED, QUEUED, RUNNING
 from paperway.journal import states, terms
 from paperway.journal.database import Database, Row
 from paperway.journal.journal import Journal
@@ -68,7 +68,9 @@ def _query(database: Database, filters: Filters) -> sa.Select[*tuple[Any, ...]]:
     if filters.states:
         stored = {state if state in (DONE, FAILED, CANCELLED) else QUEUED for state in filters.states}
         conditions.append(it.state.in_(stored))
-        conditions += [shown.in_(filters.states)] * (QUEUED in stored) + [UNFINISHED] * (DONE not in stored)
+        # Telling these three apart takes look-ups for each row.
+        apart = QUEUED in stored and not {QUEUED, RUNNING, BLOCKED}.issubset(filters.states)
+        conditions += [shown.in_(filters.states)] * apart + [UNFINISHED] * (DONE not in stored)
     if name := filters.pipeline:
         conditions.append((it.pipeline == name) | (sa.func.substr(it.stage, 1, len(name) + 1) == f"{name}."))
     if name := filters.stage:
@@ -121,20 +123,21 @@ def pages(
             if rows := database.run(beyond(after).where(database.among(tickets.c.id, ids))):
                 yield rows
         return
-    reach = 0
+    span = 0
     while True:
         rows = ()
-        if after is not None and reach:
-            # Without statistics, Postgres may sort all matches for each page, unless the ids are bounded.
-            near = tickets.c.id.between(after - reach, after + reach)
-            rows = database.run(beyond(after).where(near).limit(size))
+        # Without statistics, Postgres may sort all matches for each page, unless the ids are bounded.
+        for reach in 2 * span, 4 * span + 10 * PAGE:
+            if after is not None and span and len(rows) < size:
+                near = tickets.c.id.between(after - reach, after + reach)
+                rows = database.run(beyond(after).where(near).limit(size))
         if len(rows) < size:
             rows = database.run(beyond(after).limit(size))
         if rows:
             yield rows
         if len(rows) < size:
             return
-        after, reach = rows[-1].id, 4 * abs(rows[-1].id - rows[0].id) + 10 * PAGE
+        after, span = rows[-1].id, abs(rows[-1].id - rows[0].id) + 1
 
 
 def first(

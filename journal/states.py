@@ -32,21 +32,23 @@ def obstacle(database: Dialect) -> sa.ColumnElement[str | None]:
     """For rows of WITH_BATCH: what keeps a ticket from moving until someone acts, or NULL."""
     own = turns.alias()
     first, earlier = tickets.alias(), turns.alias()
-    head = (
-        sa.select(first.c.state)
-        .select_from(
-            own.join(earlier, earlier.c.key == own.c.key).join(first, first.c.id == earlier.c.ticket)
-        )
-        .where(own.c.ticket == tickets.c.id)
+    # Joined instead, the key's tickets would all be read and sorted, for each of them.
+    key = sa.select(own.c.key).where(own.c.ticket == tickets.c.id).correlate(tickets).scalar_subquery()
+    earliest = (
+        sa.select(earlier.c.ticket)
+        .where(earlier.c.key == key)
         .order_by(earlier.c.turn, earlier.c.ticket)
         .limit(1)
         .correlate(tickets)
         .scalar_subquery()
     )
+    head = sa.select(first.c.state).where(first.c.id == earliest).correlate(tickets).scalar_subquery()
+    # Without this, the comparisons below give NULL, which does not spare the look-ups that follow them.
+    waiting = batches.c.wait.is_not(None)
     return sa.case(
         (batches.c.id.is_(None) | batches.c.token.is_not(None), None),
-        (sa.and_(batches.c.wait == JOIN, batches.c.strict, waits.has_part(FAILED, CANCELLED)), JOIN),
-        (sa.and_(batches.c.wait == ORDER, head == FAILED), ORDER),
+        (sa.and_(waiting, batches.c.wait == JOIN, batches.c.strict, waits.has_part(FAILED, CANCELLED)), JOIN),
+        (sa.and_(waiting, batches.c.wait == ORDER, head == FAILED), ORDER),
         (batches.c.pipeline.in_(sa.select(pauses.c.pipeline)), PAUSED),
         (_unserved(database), UNSERVED),
         (batches.c.trouble.is_not(None), TROUBLE),
