@@ -144,9 +144,9 @@ class Listener(Source[tuple[Body, threading.Event]]):
         """Whether the document became durable before the scanner ended."""
         name, durable = uuid.uuid4().hex, threading.Event()
         place = f"tcp://{self._resource.host}:{self._resource.port}"
-        self._waiting[name] = Item(
-            name, name, body.size, (body, durable), {"sender": peer, "scan_path": place}
-        )
+        small = body if body.size <= limits.SMALL_BODY else None
+        attributes = {"sender": peer, "scan_path": place}
+        self._waiting[name] = Item(name, name, body.size, (body, durable), attributes, body=small)
         try:
             while not self._closed.is_set():
                 # A prompt is spent even if the journal was away.

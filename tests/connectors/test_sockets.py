@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 
 from devtools.server import HOST, free_port
-from paperway.connectors import tcp
+from paperway.connectors import endpoint, tcp
 from paperway.core import text
 from paperway.core.errors import ConfigError, Outage
 from paperway.feeders import scanner
@@ -58,6 +58,23 @@ class TestSocketWriter(WriterSuite):
         receiver = Receiver()
         yield receiver
         receiver.stop()
+
+
+def test_a_receiver_never_has_two_connections_at_once(embedded):
+    bodies, overlaps = [], []
+
+    def serve():
+        for _ in range(30):
+            with listener.accept()[0] as connection, connection.makefile("rb") as stream:
+                bodies.append(stream.read())
+                overlaps.append(endpoint.readable(listener, 0.003))
+
+    with socket.create_server((HOST, 0)) as listener:
+        threading.Thread(target=serve, daemon=True).start()
+        port = listener.getsockname()[1]
+        embedded.deploy(send=f"stages: {{out: {{type: SocketWriter, hostIp: {HOST}, port: {port}}}}}")
+        send(embedded, files := {str(number): b"%02d" % number for number in range(30)})
+    assert (sorted(bodies), any(overlaps)) == (list(files.values()), False)
 
 
 class Senders(Adapter):
@@ -121,7 +138,11 @@ def answers(port):
 
 
 def exchange(port, data, end=True):
-    with socket.create_connection((HOST, port), 20) as connection:
+    with socket.socket() as connection:
+        connection.settimeout(20)
+        # A refusal and its reset can come before this thread has seen the connection open.
+        with suppress(ConnectionResetError):
+            connection.connect((HOST, port))
         with suppress(OSError):
             connection.sendall(data)
             if end:

@@ -1,5 +1,8 @@
 """Delivery to a TCP socket."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Self
 
 from pydantic import model_validator
@@ -8,12 +11,32 @@ from paperway.connectors import tcp
 from paperway.connectors.endpoint import Host, Port
 from paperway.connectors.inline import Connected
 from paperway.connectors.tcp import SocketResource
-from paperway.core import text
+from paperway.core import clock, text
 from paperway.core.context import Context
 from paperway.core.document import Document
 from paperway.core.errors import DocumentError, PassingFault
 from paperway.core.stage import Effect, Stage
 from paperway.core.templates.values import shown
+
+_THREADS = 8
+
+_joining = threading.Lock()
+_last_in_line: dict[tuple[str, int], threading.Event] = {}
+
+
+@contextmanager
+def _turn(receiver: SocketResource) -> Iterator[None]:
+    """Many simple receivers serve one connection at a time. A plain lock would let latecomers go first."""
+    place, ended = (receiver.host, receiver.port), threading.Event()
+    with _joining:
+        ahead, _last_in_line[place] = _last_in_line.get(place), ended
+    try:
+        if ahead:
+            with clock.stopped():
+                ahead.wait()
+        yield
+    finally:
+        ended.set()
 
 
 class SocketWriter(Connected[SocketResource], Stage):
@@ -50,14 +73,15 @@ class SocketWriter(Connected[SocketResource], Stage):
 
     @property
     def threads(self) -> int:
-        # Many simple receivers serve one connection at a time.
-        return self.concurrency or 1
+        # They share the journal's commits, which cost more than a small delivery, and take turns to send.
+        return self.concurrency or _THREADS
 
     def process(self, document: Document, context: Context) -> Document:
         resource, body = self.connection(context), document.content
         if self.encoding:
             body = text.recode(body, document.media_type, document.encoding, self.encoding)
-        reply = tcp.deliver(resource, body, wait=self.wait_for_close)
+        with nullcontext() if self.concurrency else _turn(resource):
+            reply = tcp.deliver(resource, body, wait=self.wait_for_close)
         place = f"tcp://{resource.host}:{resource.port}"
         if not reply and self.expect_reply:
             raise PassingFault(f"{place} closed the connection without a reply", in_doubt=True)
