@@ -159,14 +159,23 @@ class Program:
                     "expected.",
                     kind="limit",
                 )
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(max(0.0, deadline - time.monotonic()))
+        _await_exit(process, deadline)
         if still_open or process.returncode is None:
             limit = units.describe(self._time_limit)
             raise DocumentError(
                 f"{name} was ended after {limit}. Raise timeout if it needs longer.", kind="timeout"
             )
         return output.finish(), complaint
+
+
+def _await_exit(process: subprocess.Popen[bytes], deadline: float) -> None:
+    """Pipes close a moment before the exit. Popen would sleep a millisecond, but Linux can wake us."""
+    if process.poll() is None and hasattr(os, "pidfd_open"):
+        with suppress(OSError), open(os.pidfd_open(process.pid), "rb", buffering=0) as handle:
+            (ending := select.poll()).register(handle, select.POLLIN)
+            ending.poll(_LOOK_EVERY * 1000)
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(max(0.0, deadline - time.monotonic()))
 
 
 def _end_group(process: subprocess.Popen[bytes]) -> None:
