@@ -7,8 +7,11 @@ import pytest
 
 from benchmarks import engine, report
 from benchmarks.bench import Bench
+from benchmarks.measures import interfaces
 from benchmarks.measures import orders as orders_job
 from benchmarks.run import Outputs, Run, WrongResult, until
+from benchmarks.shapes import measure as shapes
+from benchmarks.soak import measure as soak
 from benchmarks.workloads import orders
 
 
@@ -68,3 +71,24 @@ def test_nothing_outlives_a_killed_harness():
     until(lambda: not Path(folder).exists(), "the folder to go", 20)
     assert len(started) == 3
     assert not [it for it in started if it.is_running() and it.status() != psutil.STATUS_ZOMBIE]
+
+
+def test_only_the_chosen_shapes_run_at_a_size_and_ten_times_it():
+    with Bench(scale=0.001, repeat=1, only=["gather"]) as bench:
+        rows = list(shapes.embedded(bench))
+    assert [runs[0].documents for _, runs in bench.history] == [3, 30]
+    assert [row.measure.rpartition(": ")[2] for row in rows] == ["time", "peak memory of any process"]
+
+
+def test_every_way_in_gives_the_results_of_the_loop():
+    with Bench(scale=0.002, repeat=1, only=["tiny"]) as bench:
+        rows = list(interfaces.measure(bench))
+    assert [runs[0].documents for _, runs in bench.history] == [6] * 6
+    assert min(row.values[0] for row in rows) == 1
+
+
+def test_a_short_soak_sees_every_document_end():
+    with Bench(scale=0.003) as bench:
+        rows = list(soak.measure(bench))
+    assert bench.history[0][1][0].documents > 10
+    assert "Soak, last third: Worker 1, memory" in [row.measure for row in rows]

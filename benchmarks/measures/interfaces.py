@@ -17,7 +17,6 @@ import sqlalchemy as sa
 
 import paperway
 from benchmarks import engine
-from benchmarks.baselines import stores
 from benchmarks.bench import Bench
 from benchmarks.engine import PIPELINE, Engine
 from benchmarks.measures.orders import expected
@@ -47,8 +46,8 @@ def _in_threads(send: Callable[[Files], None], files: Files) -> None:
 class _Ways:
     """Each hands files over as its users would. Those that take one at a time get eight senders."""
 
-    def __init__(self, cluster: Engine, inbox: str, stack: ExitStack) -> None:
-        self._folder, self._inbox = cluster.folder, inbox
+    def __init__(self, bench: Bench, cluster: Engine, inbox: str, stack: ExitStack) -> None:
+        self._folder, self._inbox, self._s3 = cluster.folder, inbox, bench.s3.client()
         self._url, console = urlsplit(cluster.start_feeder()), cluster.start_server("console")
         self._browser = stack.enter_context(httpx.Client(base_url=console, trust_env=False, timeout=600))
         self._client = stack.enter_context(paperway.connect(project=cluster.folder))
@@ -70,15 +69,18 @@ class _Ways:
     def bucket(self, files: Files) -> None:
         def send(share: Files) -> None:
             for file in share:
-                stores.s3().put_object(Bucket=self._inbox, Key=f"{uuid.uuid4()}.xml", Body=file.read_bytes())
+                self._s3.put_object(Bucket=self._inbox, Key=f"{uuid.uuid4()}.xml", Body=file.read_bytes())
 
         _in_threads(send, files)
+        # Clearing the source is part of a scanner's work, and must not slow the next contender.
+        until(lambda: not self._s3.list_objects_v2(Bucket=self._inbox, MaxKeys=1)["KeyCount"], "the scanner")
 
     def folder(self, files: Files) -> None:
         for file in files:
             os.rename(
                 shutil.copyfile(file, self._folder / "in/.part"), self._folder / f"in/{uuid.uuid4()}.xml"
             )
+        until(lambda: not next(self._folder.glob("in/*.xml"), None), "the scanner")
 
     def python(self, files: Files) -> None:
         self._client.feed_all(PIPELINE, files)
@@ -113,7 +115,7 @@ def measure(bench: Bench) -> Iterator[Row]:
     }
     project = {**orders.project(), "feeders.yaml": _FEEDERS.replace("INBOX", inbox), "in/.keep": ""}
     with engine.started(bench, project) as cluster, ExitStack() as stack:
-        it = _Ways(cluster, inbox, stack)
+        it = _Ways(bench, cluster, inbox, stack)
         ways = {
             "Command line": it.command_line,
             "HTTP": it.http,

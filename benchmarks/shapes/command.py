@@ -31,7 +31,10 @@ def run(folder: Path, arguments: Sequence[str], status: int = 0) -> Finished:
     process = _context.Process(target=_run, args=(folder, arguments, dict(os.environ), theirs))
     process.start()
     with Watchdog(process.pid):
-        process.join()
+        try:
+            process.join()
+        finally:
+            process.kill()
     if process.exitcode != status:
         said = (folder / ".errors").read_text()[-2000:]
         raise WrongResult(f"paperway {' '.join(arguments)} ended with {process.exitcode}:\n{said}")

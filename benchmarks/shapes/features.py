@@ -118,21 +118,50 @@ def _project_command(trial: Trial, name: str) -> None:
     require(len(trial.command("pipeline", "-Q").split()), trial.size + 1)
 
 
+def _browse(trial: Trial, expected: dict[str, str]) -> None:
+    """Each page, with some text that it must have. The first visit, which loads code, is not timed."""
+    with trial.console() as fetch:
+        for path in expected:
+            fetch(path)
+        with trial.timed():
+            pages = {path: fetch(path) for path in expected}
+    require([path for path, text in expected.items() if text not in pages[path]], [])
+
+
+def _browse_failures(trial: Trial) -> None:
+    _fail(trial)
+    pages = (
+        "/failures",
+        "/tickets?state=failed",
+        f"/tickets?q=N{trial.size}-0000001",
+        f"/tickets/{trial.roots[0]}",
+    )
+    _browse(trial, dict.fromkeys(pages, "is wrong") | {"/": PIPELINE, f"/pipelines/{PIPELINE}": "check"})
+
+
+def _browse_pipelines(trial: Trial) -> None:
+    trial.deploy(many_pipelines(trial.size))
+    last = f"p{trial.size - 1}"
+    _browse(trial, {"/": last, f"/pipelines/{last}": "invoice", "/v1/status": last, "/metrics": "paperway"})
+
+
 CASES = [
-    Case("Split: {} orders", 5000, _each_order_is_kept),
-    Case("Gather: {} parts", 5000, _gather),
-    Case("Router: {} orders", 3000, _router),
-    Case("CallStage: {} orders", 3000, _call),
+    Case("Split: {} orders", 4000, _each_order_is_kept),
+    Case("Gather: {} parts", 3000, _gather),
+    Case("Router: {} orders", 2000, _router),
+    Case("CallStage: {} orders", 2000, _call),
     Case("orderBy, 12 keys: {} orders", 2000, lambda it: _each_order_is_kept(it, head="orderBy: country\n")),
     Case(
         "orderBy, many keys: {} orders", 2000, lambda it: _each_order_is_kept(it, head="orderBy: customer\n")
     ),
     Case("Deduplicate: {} orders", 2000, _deduplicate),
-    Case("Retries: {} orders", 2000, _retries),
+    Case("Retries: {} orders", 1000, _retries),
     Case("Bulk replay: {} tickets", 2000, _replay),
     Case("Cancel: {} documents", 2000, _cancel),
     Case("Erase: {} documents", 500, _erase),
-    Case("Search: {} tickets", 5000, _search),
+    Case("Search: {} tickets", 3000, _search),
+    Case("Console: {} failures", 2000, _browse_failures),
+    Case("Console: {} pipelines", 50, _browse_pipelines, streams=False),
     Case("Deploy: {} pipelines", 100, lambda it: _project_command(it, "deploy"), streams=False),
     Case("Lint: {} pipelines", 100, lambda it: _project_command(it, "lint"), streams=False),
 ]

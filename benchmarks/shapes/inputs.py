@@ -84,10 +84,10 @@ def _public(trial: Trial, patterns: tuple[str, ...], stages: str) -> None:
 
 _JSON = "  json: {type: XmlToJson}\n  back: {type: JsonToXml}\n"
 _PUBLIC = {
-    "XML invoices and statements": (20, ("oasis-ubl-examples/**/*.xml", "iso20022-camt/**/*.xml"), _JSON),
+    "XML invoices and statements": (10, ("oasis-ubl-examples/**/*.xml", "iso20022-camt/**/*.xml"), _JSON),
     "CSV": (3, ("csv*/**/*.csv",), "  convert: {type: FlatToXml}\n"),
-    "workbooks": (5, ("**/*.xls", "**/*.xlsx"), "  convert: {type: XlsToXml}\n"),
-    "HTML": (50, ("**/*.html",), "  tidy: {type: JTidy}\n  text: {type: HtmlToText}\n"),
+    "workbooks": (3, ("**/*.xls", "**/*.xlsx"), "  convert: {type: XlsToXml}\n"),
+    "HTML": (30, ("**/*.html",), "  tidy: {type: JTidy}\n  text: {type: HtmlToText}\n"),
 }
 
 CASES = [

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import httpx
+
 from benchmarks import engine, processes
 from benchmarks.bench import Bench
 from benchmarks.engine import PIPELINE, Engine, Project
@@ -21,7 +23,7 @@ class Trial:
         self.size, self.folder, self.run = size, installation.folder, Run()
         self._bench, self._engine = bench, installation
         self._commands: list[command.Finished] = []
-        self._roots: list[int] = []
+        self.roots: list[int] = []
 
     def write_project(self, project: Project) -> None:
         engine.write(self.folder, project)
@@ -45,26 +47,34 @@ class Trial:
     def expect(self, *arguments: object, status: int = 0, **expected: int) -> None:
         """A command whose JSON must have these counts."""
         said = json.loads(self.command(*arguments, "--json", status=status))
-        self._roots += map(int, said.get("tickets", ()))
+        self.roots += map(int, said.get("tickets", ()))
         require({name: said.get(name) for name in expected}, expected)
 
     def process(self, *paths: Path, pipeline: str = PIPELINE, **tickets: int) -> None:
         self.expect("process", "-p", pipeline, "-f", *paths, status=int("failed" in tickets), **tickets)
 
+    @contextmanager
+    def console(self) -> Iterator[Callable[[str], str]]:
+        """Gives a function that fetches a page."""
+        url = self._engine.start_server("console")
+        with httpx.Client(base_url=url, trust_env=False, timeout=600) as client:
+            yield lambda path: client.get(path).raise_for_status().text
+        self._engine.stop("console")
+
     def stored(self) -> Iterator[bytes]:
-        return self._engine.stored(self._roots)
+        return self._engine.stored(self.roots)
 
     def require_stored(self, expected: Iterable[bytes]) -> None:
         Outputs.of(self.stored()).check("Paperway", Outputs.of(expected))
 
     @contextmanager
     def timed(self) -> Iterator[None]:
-        workers = self._engine.groups.get("workers", ())
-        processes.forget_peak_memory(workers)
+        servers = [pid for pids in self._engine.groups.values() for pid in pids]
+        processes.forget_peak_memory(servers)
         self._commands.clear()
         with self._bench.timed(**self._engine.groups) as self.run:
             yield
-        peaks = [it.memory for it in self._commands] + ([processes.peak_memory(workers)] if workers else [])
+        peaks = [it.memory for it in self._commands] + ([processes.peak_memory(servers)] if servers else [])
         self.run.documents, self.run.figures["memory"] = self.size, max(peaks) / 10**6
         self.run.cpu["command"] = sum(it.cpu for it in self._commands)
 

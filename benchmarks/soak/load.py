@@ -10,7 +10,7 @@ from typing import Any
 
 import httpx
 
-from benchmarks.baselines import stores
+from benchmarks.bench import Bench
 from benchmarks.engine import KEEP, Engine, Project
 from benchmarks.run import WrongResult
 from benchmarks.workloads import orders
@@ -66,10 +66,10 @@ def _ids(body: bytes) -> list[bytes]:
 class Load:
     """Each act may run beside the others, but not beside itself."""
 
-    def __init__(self, cluster: Engine, client: httpx.Client, inbox: str) -> None:
+    def __init__(self, bench: Bench, cluster: Engine, client: httpx.Client, inbox: str) -> None:
         self._cluster, self._client, self._inbox, self._folder = cluster, client, inbox, cluster.folder
         self._feeder, self._console = cluster.start_server("feeder"), cluster.start_server("console")
-        self._intake = Intake(cluster.services)
+        self._intake, self._s3 = Intake(cluster.services), bench.s3.client()
         self._orders = [it.encode() for it in orders.each("P", 1000)]
         self._file = f"<orders>{''.join(orders.each('F', _ORDERS_IN_A_FILE))}</orders>".encode()
         self._numbers, self._pages = itertools.count(), itertools.cycle(_PAGES)
@@ -117,7 +117,7 @@ class Load:
         hidden.rename(hidden.with_name(self._new_file()))
 
     def upload(self) -> None:
-        stores.s3().put_object(Bucket=self._inbox, Key=self._new_file(), Body=self._file)
+        self._s3.put_object(Bucket=self._inbox, Key=self._new_file(), Body=self._file)
 
     def post_ordered(self) -> None:
         numbers = range(self._postings, self._postings + _POSTINGS)

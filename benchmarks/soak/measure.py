@@ -104,7 +104,7 @@ def measure(bench: Bench) -> Iterator[Row]:
             for gauge, value in gauges.read(bench, cluster).items():
                 readings.setdefault(gauge, []).append((time.monotonic(), value))
 
-        load = Load(cluster, client, inbox)
+        load = Load(bench, cluster, client, inbox)
         acts = _timetable(load, scale) | {sample: max(0.5, seconds / _SAMPLES)}
         if scale < 1:
             # The workers' own rounds cannot be hurried, so a shorter run makes them itself.
