@@ -129,11 +129,11 @@ class Queue(Link):
         login = {"username": activemq.USER, "password": _SECRET}
         self.resource = {"type": "stomp", "port": broker.port, **login, **_PLAIN}
         self.feeder, self.writer = {"type": "jms", **place}, {"type": "JmsWriter", **place}
-        self._frames: queue.Queue[Any] = queue.Queue()
+        self._frames, self._receipts = queue.Queue[Any](), queue.Queue[Any]()
         self._client = stomp.Connection12([(HOST, broker.port)], auto_decode=False)
         # Reading 1 KiB at a time, it would take many minutes over one large binary message.
         vars(self._client.transport)["_Transport__recv_bytes"] = 4 * MIB
-        listener = SimpleNamespace(on_message=self._frames.put, on_receipt=self._frames.put)
+        listener = SimpleNamespace(on_message=self._frames.put, on_receipt=self._receipts.put)
         self._client.set_listener("", listener)
         self._client.connect(activemq.USER, PASSWORD, wait=True)
 
@@ -144,7 +144,7 @@ class Queue(Link):
     def send(self, items: Iterable[Item]) -> None:
         for _, stream in items:
             self._client.send(self._queue, stream.read(), headers={"persistent": "true", "receipt": "sent"})
-            self._frames.get(timeout=600)
+            self._receipts.get(timeout=600)
 
     def take(self) -> Iterator[Item]:
         self._client.subscribe(self._queue, "0", "client-individual", {"activemq.prefetchSize": self._count})
@@ -155,7 +155,7 @@ class Queue(Link):
     def release(self, names: list[str]) -> None:
         for name in names:
             self._client.ack(name, receipt="done" if name is names[-1] else None)
-        self._frames.get(timeout=600)
+        self._receipts.get(timeout=600)
 
     def delivered(self) -> Iterator[bytes]:
         self.send([("", io.BytesIO(b"the end"))])
