@@ -6,8 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from http.cookiejar import CookieJar
-from typing import Any
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 from urllib.parse import urlencode
 
 import httpx
@@ -36,13 +35,6 @@ class Request:
     content: Sequence[Body] = ()
     confidential: bool = False
     """The content may hold credentials, as a form's does."""
-
-
-class _NoCookies(CookieJar):
-    """One document's cookies must not go out with the next."""
-
-    def extract_cookies(self, response: Any, request: Any) -> None:
-        pass
 
 
 class Session:
@@ -145,7 +137,8 @@ class Session:
                 proxy=self._resource.proxy,
                 timeout=self._timeout,
                 headers={"User-Agent": "Paperway"},
-                cookies=_NoCookies(),
+                # One document's cookies must not go out with the next.
+                cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
             )
         return self._clients[context]
 
