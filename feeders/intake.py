@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from typing import IO
 
 import sqlalchemy as sa
+from msgspec import Struct
 
 from paperway.core.body import Body
 from paperway.core.document import Document
@@ -32,8 +32,7 @@ class UnknownPipeline(NotFound):
     pass
 
 
-@dataclass(frozen=True, slots=True)
-class Arrival:
+class Arrival(Struct, frozen=True):
     document: Document
     key: str | None = None
     """Names this one arrival within its source, so that offering it again makes no second ticket."""
@@ -47,8 +46,7 @@ class Arrival:
     """Store the document after each stage, in all its forks too."""
 
 
-@dataclass(frozen=True, slots=True)
-class Receipt:
+class Receipt(Struct, frozen=True):
     ticket: int
     duplicate: bool = False
     conflict: bool = False
@@ -114,7 +112,7 @@ class Intake:
         # Ids give the order under `orderBy`, so those that were set aside earlier will not do.
         take = journal.ticket_ids if project.ordered else self._ids.take
         number, now = take(wanted) if wanted else 0, time.time()
-        workdir = self.services.workdir
+        workdir, traced = self.services.workdir, tracing.is_on()
         tickets, keys, receipts = [], [], []
         for arrival in offered:
             digest = None if arrival.key is None else arrival.document.content.digest().hex()[:32]
@@ -122,14 +120,12 @@ class Intake:
                 earlier = taken[arrival.key]
                 receipts.append(Receipt(earlier.ticket, True, earlier.digest != digest))
                 continue
-            trip = Trip(
-                node.pipeline, workdir, arrival.origin, accepted=now, trace=tracing.begin(arrival.trace)
-            )
-            if arrival.watched:
-                trip = trip.replace(watched=True)
+            trace = tracing.begin(arrival.trace) if traced else arrival.trace
+            trip = Trip(node.pipeline, workdir, arrival.origin, (), None, None, now, trace, arrival.watched)
             ticket = Ticket(number, arrival.document, node.name, number, trip=trip)
-            ticket.steps.append(Step(NEW, node.name, now, note=source or None, snapshot=ticket.snapshot()))
-            assign_key(project, ticket)
+            ticket.steps.append(Step(NEW, node.name, now, 0.0, None, source or None, ticket.snapshot()))
+            if project.ordered:
+                assign_key(project, ticket)
             tickets.append(ticket)
             receipts.append(Receipt(number))
             if arrival.key is not None:

@@ -85,7 +85,8 @@ class Scan:
         self._carry_on()
         if read:
             target, arrivals = self._feeder.pipeline, [it for _, unpacked in read for it in unpacked]
-            self._intake.accept(target, arrivals, self.origin)
+            asked = not any(item.body or item.covers for item in group)
+            self._intake.accept(target, arrivals, self.origin, unknown=asked)
             self._release([item for item, _ in read])
 
     def _read(self, common: Attributes, item: Item[Any]) -> list[Arrival]:

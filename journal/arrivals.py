@@ -1,7 +1,7 @@
 """Accepting documents, and the duplicate keys that make each arrival one ticket."""
 
 import hashlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -100,10 +100,12 @@ def forget(journal: Journal, source: str, keys: Collection[str]) -> None:
         journal.database.run(_forget(journal.database), {"origin": source, "keys": list(map(_hashed, keys))})
 
 
-def forget_missing(journal: Journal, source: str, present: Collection[str], listed_since: float) -> None:
+def forget_missing(journal: Journal, source: str, present: Iterable[str], listed_since: float) -> None:
     """Drop the keys that a complete listing no longer has."""
-    database, here = journal.database, {_hashed(key) for key in present}
-    own = arrivals.c.source == source
-    rows = database.run(sa.select(arrivals.c.key).where(own, arrivals.c.created < listed_since))
-    if gone := [row.key for row in rows if row.key not in here]:
-        database.run(_forget(database), {"origin": source, "keys": gone})
+    database = journal.database
+    old = sa.select(arrivals.c.key).where(arrivals.c.source == source, arrivals.c.created < listed_since)
+    # A scan of a million rows leaves few keys behind, so it is the journal's side that is held in memory.
+    if gone := {key for (key,) in database.run(old)}:
+        gone.difference_update(map(_hashed, present))
+    if gone:
+        database.run(_forget(database), {"origin": source, "keys": list(gone)})

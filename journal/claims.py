@@ -55,6 +55,8 @@ class Claim:
     commits: int = 0
     slots: int = 0
     tickets: list[Ticket] = field(default_factory=list)
+    started: set[int] = field(default_factory=set)
+    """The tickets whose effect has begun, and whose outcome is not committed yet."""
     ended: bool = False
     disturbed: bool = False
     """Some of its tickets have been cancelled."""
@@ -86,13 +88,14 @@ def _statements(database: Dialect) -> SimpleNamespace:
         leasing = batches.update().where(this, worker_known, due.ready(database, suspect=suspect) | mine)
         return leasing.values(**holder, commits=0, trouble=None).returning(batches)
 
+    members = sa.select(tickets.c["id", "root", "parent", "in_doubt", "runs"])
     return SimpleNamespace(
         lease=lease(False),
         lease_alone=lease(True),
         worker_known=sa.select(worker_known),
         any_other=others.limit(1),
         others=others.limit(BATCH_SIZE).with_for_update(skip_locked=True),
-        members=sa.select(tickets).where(tickets.c.batch == given["id"]).order_by(tickets.c.id),
+        members=members.where(tickets.c.batch == given["id"]).order_by(tickets.c.id),
     )
 
 
@@ -146,15 +149,14 @@ def _top_up(database: Database, batch: Row, token: str, room: int) -> None:
 
 
 def _resume(journal: Journal, rows: Sequence[Row]) -> list[Ticket]:
-    latest = [run_ids(row.runs)[-1] for row in rows]
-    runs = journal.read_runs(set(latest))
-    found = []
-    for row, run in zip(rows, latest, strict=True):
-        place = journal.decode(runs[run][row.id]).position
+    latest = {listed: run_ids(listed)[-1] for listed in {row[-1] for row in rows}}
+    runs, decode, found = journal.read_runs(set(latest.values())), journal.decode, []
+    for number, root, parent, in_doubt, listed in rows:
+        place = decode(runs[latest[listed]][number]).position
         assert place, "a ticket in a batch has a position"
-        ticket = Ticket(row.id, place.document, place.stage, row.root, row.parent, journaled=True)
+        ticket = Ticket(number, place.document, place.stage, root, parent)
         ticket.resume(place)
-        ticket.in_doubt = row.in_doubt
+        ticket.in_doubt, ticket.journaled = in_doubt, True
         found.append(ticket)
     return found
 
@@ -163,10 +165,16 @@ def release(
     database: Database, which: sa.ColumnElement[bool], delay: float = 0.0, **values: Any
 ) -> list[Due]:
     """End leases. Their tickets stay as last committed."""
-    leased = sa.select(batches.c.id).where(batches.c.token.is_not(None), which).order_by(batches.c.id)
+    leased = sa.select(batches.c.id, batches.c.started).where(batches.c.token.is_not(None), which)
+    leased = leased.order_by(batches.c.id)
     freed = {"token": None, "worker": None, "child": None, "slots": 0, "due": database.now + delay}
-    return database.read(
-        lambda connection: waits.update(
-            connection, batches.c.id.in_(leased.with_for_update()), **freed, **values
-        )
-    )
+
+    def work(connection: sa.Connection) -> list[Due]:
+        rows = connection.execute(leased.with_for_update()).all()
+        these = [row.id for row in rows]
+        if started := [ticket for row in rows for ticket in row.started or ()]:
+            doubted = database.among(tickets.c.id, started), database.among(tickets.c.batch, these)
+            connection.execute(tickets.update().where(*doubted).values(in_doubt=True))
+        return waits.update(connection, database.among(batches.c.id, these), **freed, started=None, **values)
+
+    return database.transact(work) if database.run(leased.limit(1)) else []

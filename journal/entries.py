@@ -1,7 +1,8 @@
 """The stored form of steps.
 
 A run's `entries` is zstd over MessagePack: a list of maps from ticket id to Entry. Structs are
-arrays, so a field may be added at the end of one, with a default, without a new format.
+arrays without the defaults at their ends. So a field may be added at the end of one, with a default,
+without a new format; but no default may change.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -19,7 +20,7 @@ from paperway.journal.packs import Bodies, Packer
 FORMAT = 1
 
 
-class Entry(msgspec.Struct, array_like=True, gc=False):
+class Entry(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     """What one commit added to one ticket."""
 
     steps: list[Step]

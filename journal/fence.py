@@ -34,6 +34,7 @@ def commit(
     """
     database = journal.database
     ready: list[Due]
+    started = claim.started.difference(draft.left_batch()).union(starting)
     draft.packer.flush()
     while True:
         if claim.disturbed and not _take_stock(database, claim, draft, starting):
@@ -41,14 +42,14 @@ def commit(
             ready, kept = [], True
             break
         try:
-            ready, kept = _attempt(database, claim, draft, final, keep, starting)
+            ready, kept = _attempt(database, claim, draft, final, keep, started)
             break
         except Unmet as unmet:
             if unmet.subject == writing.PACKS:
                 raise LeaseLost from None
             claim.disturbed = True
     claim.commits, claim.size = claim.commits + 1, claim.size - len(draft.left_batch())
-    claim.ended = final and not (keep and kept)
+    claim.started, claim.ended = started, final and not (keep and kept)
     if final and keep and kept:
         claim.batch, claim.stage, claim.tickets = keep.id, keep.node.name, keep.tickets
         claim.size, claim.slots, claim.disturbed = len(keep.tickets), 0, False
@@ -62,7 +63,7 @@ def _attempt(
     draft: Draft,
     final: bool,
     keep: NewBatch | None,
-    starting: Sequence[int],
+    started: set[int],
 ) -> tuple[list[Due], bool]:
     """The batches that are now ready, and whether `keep` was leased."""
     script, token = Script(database), claim.token
@@ -70,15 +71,16 @@ def _attempt(
     if final:
         script.require(_LEASE, 1, fence, _end)
     else:
-        script.require(_LEASE, 1, {**fence, "leaving": len(draft.left_batch())}, _count_commit)
+        changes = {"leaving": len(draft.left_batch()), "started": list(started) or None}
+        script.require(_LEASE, 1, fence | changes, _count_commit)
     holder = claim.claimant
     lease = {"token": token, "worker": holder.worker, "child": holder.child, "commits": claim.commits + 1}
     inherited = {"since": claim.since, "verdicts": claim.verdicts or None}
     ready = writing.add(database, script, draft, inherited, (keep, lease) if final and keep else None)
     if draft.hold:
         script.add(_hold, {"id": draft.hold, "token": token})
-    if starting:
-        script.add(_doubt, {"ids": list(starting)})
+    if doubted := [it.id for batch in draft.passed_on for it in batch.tickets if it.id in claim.started]:
+        script.then(partial(_doubt, database, doubted))
     if final and claim.slots:
         script.then(partial(throttle.free_slots, database, stage=claim.stage, slots=claim.slots))
     return ready + script.commit(), bool(script.counts.get(writing.KEPT))
@@ -90,7 +92,8 @@ def _as_expected(given: Given) -> list[sa.ColumnElement[bool]]:
 
 def _count_commit(_: Dialect, given: Given) -> sa.Executable:
     counts = {"commits": batches.c.commits + 1, "size": batches.c.size - given("leaving", sa.Integer)}
-    return batches.update().where(*_as_expected(given)).values(counts).returning(batches.c.id)
+    counting = batches.update().where(*_as_expected(given)).values(counts | given.columns(batches, "started"))
+    return counting.returning(batches.c.id)
 
 
 def _end(_: Dialect, given: Given) -> sa.Executable:
@@ -101,8 +104,10 @@ def _hold(dialect: Dialect, given: Given) -> sa.Executable:
     return dialect.insert(holds).values(given.columns(holds, "id", "token")).on_conflict_do_nothing()
 
 
-def _doubt(dialect: Dialect, given: Given) -> sa.Update:
-    return tickets.update().where(dialect.among(tickets.c.id, given("ids"))).values(in_doubt=sa.true())
+def _doubt(database: Database, ids: list[int], connection: sa.Connection) -> list[Due]:
+    """For tickets that leave the lease with their effect begun."""
+    connection.execute(tickets.update().where(database.among(tickets.c.id, ids)).values(in_doubt=True))
+    return []
 
 
 def _take_stock(database: Database, claim: Claim, draft: Draft, starting: Sequence[int]) -> bool:

@@ -26,6 +26,9 @@ PREFIX = "packs"
 MOVED = "moved"
 CACHE_SIZE = 48 * limits.MIB
 
+# Asking for more makes the system map and unmap a buffer for each small body.
+_FIRST = 64 * limits.KIB
+
 Place = tuple[str, int, int]
 _NOWHERE: Place = ("", 0, 0)
 
@@ -68,12 +71,13 @@ class Bodies:
 
     def stash(self, stream: IO[bytes]) -> Body:
         """All of a stream: in memory if it is small, and otherwise in the store."""
-        head = bytearray()
-        while len(head) <= limits.SMALL_BODY and (block := stream.read(limits.MIB)):
-            head += block
-        if len(head) <= limits.SMALL_BODY:
-            return Body(bytes(head))
-        name, source = new_name(), _Measured(bytes(head), stream)
+        blocks, size = [], 0
+        while size <= limits.SMALL_BODY and (block := stream.read(limits.MIB if size > _FIRST else _FIRST)):
+            blocks.append(block)
+            size += len(block)
+        if size <= limits.SMALL_BODY:
+            return Body(b"".join(blocks))
+        name, source = new_name(), _Measured(b"".join(blocks), stream)
         with _compressor().stream_reader(source, read_size=limits.MIB) as compressed:  # type: ignore[arg-type]
             self.store.put(key_of(name), compressed)
         body = self.body((name, 0, source.size))

@@ -160,7 +160,8 @@ run_packs = Table(
     Index("run_packs_pack", "pack"),
 )
 
-# The work in flight. A batch is leased while it has a token.
+# The work in flight. A batch is leased while it has a token. `started` lists the tickets whose once effect
+# has begun under the lease; when that ends, those that are still here get `in_doubt`.
 batches = Table(
     "batches",
     metadata,
@@ -182,6 +183,7 @@ batches = Table(
     Column("worker", Text),
     Column("child", Integer),
     Column("commits", Integer, nullable=False, server_default="0"),
+    Column("started", JSON(none_as_null=True)),
     Column("slots", Integer, nullable=False, server_default="0"),
     Column("losses", Integer, nullable=False, server_default="0"),
     Column("verdicts", JSON(none_as_null=True)),

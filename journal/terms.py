@@ -36,11 +36,15 @@ def _text(value: Any) -> str:
     return value if type(value) is str else "null" if value is None else str(value).lower()
 
 
-def _term(name: str, text: str) -> int:
-    if name == "part_index":
-        # A run's parts are consecutive, so a term per thousand finds them as well as one each.
-        text = text[:-3]
-    return crc32(f"{name}={_SAME.get(text) or text.removesuffix('.0')}".encode("utf-8", "replace")) >> 1
+def _terms(pairs: Iterable[tuple[str, Any]]) -> list[int]:
+    longest, found = limits.SEARCHABLE_LENGTH, set()
+    for name, value in pairs:
+        text = value if type(value) is str else str(value) if type(value) is int else _text(value)
+        if len(text) <= longest:
+            text = _SAME[text] if text in _SAME else text.removesuffix(".0")
+            # A run's parts are consecutive, so a term per thousand finds them as well as one each.
+            found.add(f"{name}={text[:-3] if name == 'part_index' else text}")
+    return [crc32(it.encode("utf-8", "replace")) >> 1 for it in found]
 
 
 class Terms:
@@ -57,12 +61,7 @@ class Terms:
 
     def value(self, database: Dialect) -> list[int] | str:
         """For `parameter`."""
-        longest, found = limits.SEARCHABLE_LENGTH, set()
-        for name, value in self._seen:
-            text = value if type(value) is str else _text(value)
-            if len(text) <= longest:
-                found.add(_term(name, text))
-        terms = list(found)
+        terms = _terms(self._seen)
         return terms if database.postgres else " ".join(map(str, terms))
 
 
@@ -73,7 +72,7 @@ def parameter(database: Dialect, listed: sa.BindParameter[Any]) -> sa.ColumnElem
 
 def may_hold(database: Dialect, wanted: Mapping[str, str]) -> sa.ColumnElement[bool]:
     """The condition for runs that may have a ticket with all these attributes."""
-    terms = [_term(name, text) for name, text in wanted.items()]
+    terms = _terms(wanted.items())
     if database.postgres:
         return runs.c.terms.op("@>", is_comparison=True)(database.array(terms, sa.Integer()))
     index = sa.table("run_terms", sa.column("rowid"), sa.column("run_terms"))

@@ -38,12 +38,15 @@ def withdraw(database: Database, connection: sa.Connection, which: sa.ColumnElem
         connection.execute(lock.with_for_update())
         locked |= more
     if locked:
-        leased = sa.select(batches.c.id).where(batches.c.token.is_not(None))
-        flying = sa.select(tickets.c.id).where(which, tickets.c.in_doubt, tickets.c.batch.in_(leased))
+        touched = database.among(batches.c.id, locked)
+        leased = sa.select(batches.c.id, batches.c.started).where(touched, batches.c.token.is_not(None))
+        running = connection.execute(leased).all()
+        started = database.among(tickets.c.id, [ticket for it in running for ticket in it.started or ()])
+        flying = sa.select(tickets.c.id).where(which, tickets.c.in_doubt | started)
+        flying = flying.where(database.among(tickets.c.batch, [it.id for it in running]))
         if found := set(connection.scalars(flying)):
             raise InFlight(found)
         connection.execute(tickets.update().where(which, tickets.c.batch.is_not(None)).values(batch=None))
-        touched = database.among(batches.c.id, locked)
         left = sa.select(sa.func.count()).where(tickets.c.batch == batches.c.id).scalar_subquery()
         connection.execute(batches.update().where(touched).values(size=left))
         connection.execute(batches.delete().where(touched, batches.c.size == 0))
@@ -55,12 +58,12 @@ def withdraw_rows(database: Database, connection: sa.Connection, rows: Sequence[
     """Like `withdraw`, for tickets that must still be as they were read."""
     which = database.among(tickets.c.id, [row.id for row in rows])
     keys = withdraw(database, connection, which)
-    query = sa.select(tickets.c.id, tickets.c.runs, tickets.c.superseded).where(which).order_by(tickets.c.id)
+    query = sa.select(tickets.c["id", "runs", "superseded", "in_doubt"]).where(which).order_by(tickets.c.id)
     # Retention must not condemn a document while one of its tickets is being revived: see removal.py.
     roots = sa.select(tickets.c.id).where(database.among(tickets.c.id, {row.root for row in rows}))
     connection.execute(roots.order_by(tickets.c.id).with_for_update(read=True, key_share=True))
     found = set(map(tuple, connection.execute(query.where(VISIBLE).with_for_update(of=tickets))))
-    if changed := {row.id for row in rows if (row.id, row.runs, row.superseded) not in found}:
+    if changed := {row.id for row in rows if (row.id, row.runs, row.superseded, row.in_doubt) not in found}:
         raise Changed(changed)
     return keys
 

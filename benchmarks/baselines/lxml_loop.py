@@ -15,7 +15,7 @@ _STYLESHEET = Path(__file__).parents[1] / "workloads" / "orders.xsl"
 
 class _PerThread(threading.local):
     def __init__(self) -> None:
-        self.transform = etree.XSLT(etree.parse(_STYLESHEET))
+        self.transform = etree.XSLT(etree.parse(_STYLESHEET), regexp=False)
 
 
 _compiled = _PerThread()

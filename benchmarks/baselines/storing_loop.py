@@ -30,7 +30,7 @@ class _Batches:
 
 
 def transform_all(stylesheet: Path, bucket: str, files: Sequence[Path]) -> None:
-    transform = etree.XSLT(etree.parse(stylesheet))
+    transform = etree.XSLT(etree.parse(stylesheet), regexp=False)
     inputs, outputs = _Batches(bucket, "in/"), _Batches(bucket, "out/")
     for path in files:
         inputs.add(body := path.read_bytes())

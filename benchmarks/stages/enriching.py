@@ -34,7 +34,7 @@ WARDS = {f"w{n}": msgspec.json.encode({"floor": n, "name": f"Ward {n}"}) for n i
 INCLUDED = b'{"sender": {"name": "Records"}, "stays": [{"ward": "none"}]}'
 STAYS = {"enrichablePropertiesSelectors": "stays[*]"}
 QUERY = "SELECT floor, name FROM wards WHERE code = "
-XSLT = etree.XSLT(etree.parse(orders.STYLESHEET))
+XSLT = etree.XSLT(etree.parse(orders.STYLESHEET), regexp=False)
 CONTEXT = Context()
 
 

@@ -3,8 +3,8 @@
 import asyncio
 import re
 from contextlib import suppress
-from dataclasses import replace
 
+from msgspec.structs import replace
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response

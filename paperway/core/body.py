@@ -48,7 +48,8 @@ class Body:
                 kind="limit",
             )
         with self.open() as stream:
-            data = stream.read()
+            # Asking for the size spares copies. Only reading past it checks a pack's checksum.
+            data = stream.read(self.size) + stream.read()
         if self.size <= limits.SMALL_BODY:
             self.data = data
         return data

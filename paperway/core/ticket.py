@@ -22,7 +22,7 @@ DONE, FAILED, CANCELLED = "done", "failed", "cancelled"
 STATES = (QUEUED, RUNNING, BLOCKED, DONE, FAILED, CANCELLED)
 
 
-class Frame(Struct, array_like=True, frozen=True):
+class Frame(Struct, array_like=True, omit_defaults=True, frozen=True):
     """An open call: the stage that made it, and the document to restore if its result is discarded."""
 
     stage: str
@@ -32,7 +32,7 @@ class Frame(Struct, array_like=True, frozen=True):
     lineage: str = ""
 
 
-class Trip(Struct, array_like=True, frozen=True):
+class Trip(Struct, array_like=True, omit_defaults=True, frozen=True):
     """What seldom changes as a ticket moves. Forks share their parent's."""
 
     pipeline: str = ""
@@ -57,7 +57,7 @@ class Trip(Struct, array_like=True, frozen=True):
         return structs.replace(self, **changes)
 
 
-class Snapshot(Struct, array_like=True, gc=False):
+class Snapshot(Struct, array_like=True, omit_defaults=True, gc=False):
     """All that is needed to run a ticket from one stage."""
 
     stage: str
@@ -70,7 +70,7 @@ class Snapshot(Struct, array_like=True, gc=False):
     hops: int = 0
 
 
-class Step(Struct, array_like=True, gc=False):
+class Step(Struct, array_like=True, omit_defaults=True, gc=False):
     """One line of a ticket's history. A step with a snapshot can be shown and replayed."""
 
     operation: str

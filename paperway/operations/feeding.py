@@ -3,9 +3,8 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
-from typing import IO, Any, TypeVar
+from pathlib import Path
+from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
 
 from paperway.core import media_types, secrets
@@ -103,24 +102,19 @@ def origin_of(source: str) -> str:
 
 
 def _read(intake: Intake, source: str, attributes: Mapping[str, Any], encoding: str | None) -> Document:
-    path = unquote(urlsplit(source).path) if source.startswith("http") else source
-    name = disk.readable_name(PurePosixPath(path).name)
-    with _opened(source) as (stream, media_type, charset):
-        body = intake.stash(stream)
-    named = {} if source == STANDARD_INPUT else {"file_name": name}
-    return Document(body, media_types.guess(name, media_type), encoding or charset, {**named, **attributes})
-
-
-@contextmanager
-def _opened(source: str) -> Iterator[tuple[IO[bytes], str | None, str | None]]:
+    path, media_type, charset = source, None, None
     if source.startswith(_SCHEMES):
         from paperway.operations.downloads import download
 
-        with download(source) as opened:
-            yield opened
-        return
-    try:
-        with open(sys.stdin.fileno() if source == STANDARD_INPUT else source, "rb") as file:
-            yield file, None, None
-    except OSError as error:
-        raise UsageError(f"{source}: {error.strerror}") from None
+        path = unquote(urlsplit(source).path) if source.startswith("http") else source
+        with download(source) as (stream, media_type, charset):
+            body = intake.stash(stream)
+    else:
+        try:
+            with open(sys.stdin.fileno() if source == STANDARD_INPUT else source, "rb", buffering=0) as file:
+                body = intake.stash(file)
+        except OSError as error:
+            raise UsageError(f"{source}: {error.strerror}") from None
+    name = disk.readable_name(path.rstrip("/").rpartition("/")[2])
+    named = {} if source == STANDARD_INPUT else {"file_name": name}
+    return Document(body, media_types.guess(name, media_type), encoding or charset, {**named, **attributes})

@@ -76,6 +76,7 @@ def upgrade() -> None:
         sa.Column("worker", sa.Text(), nullable=True),
         sa.Column("child", sa.Integer(), nullable=True),
         sa.Column("commits", sa.Integer(), server_default="0", nullable=False),
+        sa.Column("started", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("slots", sa.Integer(), server_default="0", nullable=False),
         sa.Column("losses", sa.Integer(), server_default="0", nullable=False),
         sa.Column("verdicts", sa.JSON(none_as_null=True), nullable=True),

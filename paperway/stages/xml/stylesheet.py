@@ -14,6 +14,7 @@ from paperway.core.files import ProjectFile
 from paperway.stages.xml import java_calls
 from paperway.stages.xml.saxon import LOOK_UP, SaxonProgram
 from paperway.stages.xml.sources import Sources
+from paperway.stages.xml.xpath import REGEXP
 
 _XSL = "{http://www.w3.org/1999/XSL/Transform}"
 
@@ -37,6 +38,8 @@ class Stylesheet:
         self._path = file.path
         self._sources = Sources(file, source)
         self._newer = saxon
+        self._regexp = False
+        """lxml registers these functions anew for each document, so only where they can be called."""
         self._gather(file, ())
         try:
             codecs.lookup(self.output.get("encoding", "utf-8"))
@@ -57,6 +60,7 @@ class Stylesheet:
             tag, place = str(element.tag), f"{file}:{element.sourceline}"
             instruction = tag.removeprefix(_XSL) if tag.startswith(_XSL) else ""
             self.instructions.add(instruction)
+            self._regexp |= REGEXP in element.nsmap.values()
             if instruction in ("include", "import"):
                 module = self._sources.fetch(file, element.get("href", ""), place)
                 if module.path in (*within, file.path):
@@ -88,7 +92,7 @@ class Stylesheet:
             root = etree.fromstring(self._sources.contents[self._path], parser, base_url=url)
             if str(root.tag).startswith(_XSL):
                 etree.SubElement(root, f"{_XSL}output", encoding="UTF-8")
-            compiled = etree.XSLT(root, extensions=extensions, access_control=_ACCESS)
+            compiled = etree.XSLT(root, extensions=extensions, regexp=self._regexp, access_control=_ACCESS)
         except etree.LxmlError as error:
             raise ValueError(self.describe(error.error_log) or f"{self._path}: {error}") from None
         # libxslt accepts some faults, such as an unknown instruction, and leaves their output out.

@@ -24,7 +24,6 @@ MEDIA_TYPES = {
     "json": "application/json",
     "adaptive": "text/plain",
 }
-_ONLY_TEXT = re.compile(rb"<\?xml [^>]*>[^<]*")
 _HTML = re.compile(rb"(?:<!DOCTYPE html[^>]*>\s*)?<html[\s>]", re.IGNORECASE)
 _CONTROL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f]")
 
@@ -46,6 +45,7 @@ class Transformer:
         self._talks = "message" in stylesheet.instructions
         self._syntax = MEDIA_TYPES.get(output.get("method", ""))
         self._media_type = output.get("media-type") or self._syntax
+        self._plain = "text/plain" in (self._syntax, self._media_type)
         self._encoding = (encoding or output.get("encoding", "utf-8")).lower()
 
     def apply(self, document: Document, parameters: Mapping[str, str], context: Context) -> Document:
@@ -61,7 +61,7 @@ class Transformer:
                 context.note(message)
         else:
             data = self._with_libxslt(document, parameters, context)
-        if self._syntax != "text/plain" and self._media_type != "text/plain" and _ONLY_TEXT.fullmatch(data):
+        if data.rfind(b"<") == 0 and data.startswith(b"<?xml ") and not self._plain:
             raise DocumentError(
                 f"the stylesheet wrote no element. Does a template match the root, {document.xml.tag!s}, "
                 'in its namespace? For plain text, add <xsl:output method="text"/>.',

@@ -15,7 +15,7 @@ from paperway.stages.xml.syntax import tokens
 _FUNCTIONS = """last position count id local-name namespace-uri name string concat starts-with contains
 substring-before substring-after substring string-length normalize-space translate boolean not true false
 lang number sum floor ceiling round node text comment processing-instruction"""
-_REGEXP = "http://exslt.org/regular-expressions"
+REGEXP = "http://exslt.org/regular-expressions"
 
 string_value: Callable[[etree._Element], str] = etree.XPath("string()", regexp=False, smart_strings=False)
 """All the text in an element. `element.xpath` would compile the expression for each call."""
@@ -38,7 +38,7 @@ class XPath:
             self.evaluate: Any = etree.XPath(
                 source,
                 namespaces=self.namespaces or None,
-                regexp=_REGEXP in self.namespaces.values(),
+                regexp=REGEXP in self.namespaces.values(),
                 smart_strings=False,
             )
             self.selects_nodes = isinstance(self.evaluate(etree.Element("any")), list)

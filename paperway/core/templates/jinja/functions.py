@@ -35,7 +35,8 @@ def concatenate(values: Iterable[Any]) -> str:
     texts, length = [], 0
     for value in values:
         texts.append(text := value if isinstance(value, str) else as_text(value))
-        within_limit(length := length + len(text))
+        if (length := length + len(text)) > LONGEST:
+            within_limit(length)
     return "".join(texts)
 
 
