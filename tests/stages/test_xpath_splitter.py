@@ -64,7 +64,7 @@ def canonical(data):
 
 
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
-@given(FILES, st.integers(4, 60))
+@given(FILES, st.integers(4, 60) | st.just(text.BLOCK))
 def test_streaming_selects_what_xpath_selects(file, block):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(text, "BLOCK", block)

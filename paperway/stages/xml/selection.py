@@ -1,10 +1,10 @@
 """Finding the parts of a document, without holding more of it than the path needs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from lxml import etree
 
-from paperway.core import limits, xml
+from paperway.core import limits, text, xml
 from paperway.core.document import Document
 from paperway.core.errors import DocumentError
 from paperway.stages.xml import syntax
@@ -30,8 +30,7 @@ class Selector:
         """Each element is valid until the next is asked for, and `envelope` is then the one around it."""
         path, matched, mistake, child = self._path, False, None, None
         held = wanted = 0
-        growing = xml.grow(document.content, document.encoding) if self.streams else [(document.xml, 0, True)]
-        for root, added, complete in growing:
+        for root, added, complete in self._growing(document):
             held += added
             if held < wanted and not complete:
                 continue
@@ -65,6 +64,14 @@ class Selector:
             wanted = min(held * 3 // 2, limits.WHOLE_TREE)
         if not matched:
             self._explain_nothing(root, mistake, child)
+
+    def _growing(self, document: Document) -> Iterable[tuple[etree._Element, int, bool]]:
+        if not self.streams:
+            return [(document.xml, 0, True)]
+        if document.size <= text.BLOCK:
+            # Setting up a stream's parsers takes longer than parsing this much.
+            return [(xml.parse(document.content, document.encoding), 0, True)]
+        return xml.grow(document.content, document.encoding)
 
     def _evaluate(self, path: XPath, root: etree._Element) -> list[etree._Element]:
         try:
