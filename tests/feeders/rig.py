@@ -23,9 +23,9 @@ class Watched(Intake):
         self.documents, self.commits, self.reports = [], [], []
         self.before = self.after = lambda arrivals: None
 
-    def accept(self, target, offered, source=""):
+    def accept(self, target, offered, source="", **options):
         self.before(offered)
-        receipts = super().accept(target, offered, source)
+        receipts = super().accept(target, offered, source, **options)
         self.commits.append(len(offered))
         self.documents += [
             it.document for it, got in zip(offered, receipts, strict=True) if not got.duplicate
