@@ -161,3 +161,8 @@ def test_stripping_space_leaves_the_shared_tree_alone():
     assert document.xml.text == " "
     assert run(sheet(value("count(node())"), TEXT + '<xsl:strip-space elements="*"/>'), document).text == "1"
     assert document.xml.text == " "
+
+
+def test_exslt_regular_expressions_work_wherever_their_prefix_is_declared():
+    test = """<xsl:value-of xmlns:re="http://exslt.org/regular-expressions" select="re:test(., '€$')"/>"""
+    assert run(sheet(test, TEXT)).text == "true"
