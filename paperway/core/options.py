@@ -25,7 +25,6 @@ class Options(BaseModel):
         alias_generator=to_camel,
         validate_by_name=True,
         extra="forbid",
-        use_attribute_docstrings=True,
         defer_build=True,
         hide_input_in_errors=True,
     )

@@ -1,9 +1,9 @@
 """Settings from the environment."""
 
+import os
 from typing import Self
 
-from pydantic import PositiveInt, SecretStr, ValidationError, model_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BaseModel, ConfigDict, PositiveInt, SecretStr, ValidationError, model_validator
 
 from paperway.core import limits, secrets
 from paperway.core.errors import UsageError
@@ -17,15 +17,10 @@ _CLUSTER = {
 }
 
 
-class Settings(BaseSettings):
+class Settings(BaseModel):
     """Each field is read from `PAPERWAY_` and its name in capitals."""
 
-    model_config = SettingsConfigDict(
-        env_prefix="PAPERWAY_",
-        env_ignore_empty=True,
-        use_attribute_docstrings=True,
-        hide_input_in_errors=True,
-    )
+    model_config = ConfigDict(hide_input_in_errors=True)
 
     journal_url: str | None = None
     """The cluster's Postgres: `postgresql://user:password@host/database`."""
@@ -91,8 +86,9 @@ class Settings(BaseSettings):
 
 
 def load_settings() -> Settings:
+    given = {name: os.environ.get(f"PAPERWAY_{name.upper()}") for name in Settings.model_fields}
     try:
-        return Settings()
+        return Settings.model_validate({name: text for name, text in given.items() if text})
     except ValidationError as error:
         lines = (
             "".join(f"PAPERWAY_{str(name).upper()}: " for name in problem["loc"])

@@ -28,6 +28,7 @@ from paperway.core.templates import (
 from paperway.feeders.catalog import TYPES as FEEDERS
 from paperway.formats.fields import alternatives, names_of
 from paperway.formats.pipeline_settings import PipelineSettings
+from paperway.operations.descriptions import description
 from paperway.stages.catalog import STAGES
 
 _WORDS: dict[Any, str] = {
@@ -56,11 +57,9 @@ def pages() -> dict[str, str]:
     pipeline = [_doc(PipelineSettings), *_tables(PipelineSettings)]
     stages = ["## Options of a pipeline", *pipeline, "## Options of every stage", *_tables(Stage)]
     return {
-        "stages.md": _page("Stages", _index(STAGES), *stages, *_types(STAGES, Stage.model_fields)),
-        "feeders.md": _page("Feeders", "These are the types in `feeders.yaml`.", *_types(FEEDERS, {})),
-        "resources.md": _page(
-            "Resources", "These are the types in `resources.yaml`.", *_types(RESOURCES, {})
-        ),
+        "stages.md": _page("Stages", _index(STAGES), *stages, *_types(STAGES, Stage)),
+        "feeders.md": _page("Feeders", "These are the types in `feeders.yaml`.", *_types(FEEDERS)),
+        "resources.md": _page("Resources", "These are the types in `resources.yaml`.", *_types(RESOURCES)),
         "settings.md": _page("Settings", "These are environment variables.", *_tables(Settings)),
     }
 
@@ -82,24 +81,24 @@ def _index(table: Mapping[str, str]) -> str:
     return _table(("Type", "What it does"), rows)
 
 
-def _types(table: Mapping[str, str], common: Mapping[str, FieldInfo]) -> Iterator[str]:
+def _types(table: Mapping[str, str], common: type[BaseModel] | None = None) -> Iterator[str]:
     for name in sorted(table):
         model = resolve_name(table[name])
         yield from (f"## {name}", _doc(model), *_tables(model, common))
 
 
-def _tables(model: type[BaseModel], common: Mapping[str, FieldInfo] | None = None) -> Iterator[str]:
+def _tables(model: type[BaseModel], common: type[BaseModel] | None = None) -> Iterator[str]:
     """The model's options, apart from unchanged common ones, and then those of the models inside it."""
     rows = []
     inner: dict[type[BaseModel], str] = {}
     for name, field in model.model_fields.items():
-        shared = (common or {}).get(name)
-        if shared and (shared.default, shared.description) == (field.default, field.description):
+        meaning, shared = description(model, name), common.model_fields.get(name) if common else None
+        if common and shared and (shared.default, description(common, name)) == (field.default, meaning):
             continue
         names = [f"PAPERWAY_{name.upper()}"] if model is Settings else names_of(name, field)[:-1] or [name]
         unit = _unit([field.annotation, *field.metadata])
         label = ", ".join(f"`{it}`" for it in names)
-        rows.append((label, unit or _kind(field.annotation), _default(field, unit), field.description or ""))
+        rows.append((label, unit or _kind(field.annotation), _default(field, unit), meaning))
         inner |= {it: names[0] for it in _within([field.annotation]) if _is_model(it) and it is not model}
     if rows:
         yield _table(("Name", "Takes", "Default", "Meaning"), rows)

@@ -13,6 +13,7 @@ from pydantic.fields import FieldInfo
 from paperway.core import units
 from paperway.core.options import Secret
 from paperway.formats.fields import names_of
+from paperway.operations.descriptions import description
 
 Schema = dict[str, Any]
 
@@ -101,7 +102,9 @@ class Values:
         self._open.add(model)
         options = [([name], it, False) for name, it in (more or {}).items()]
         for name, field in model.model_fields.items():
-            options.append((names_of(name, field), self._field(field), field.is_required()))
+            options.append(
+                (names_of(name, field), self._field(field, description(model, name)), field.is_required())
+            )
         self._open.remove(model)
         schema: Schema = {"type": "object", "properties": {}, "patternProperties": {}}
         for names, option, _ in options:
@@ -120,9 +123,9 @@ class Values:
             schema["allOf"] = required
         return schema
 
-    def _field(self, field: FieldInfo) -> Schema:
+    def _field(self, field: FieldInfo, meaning: str) -> Schema:
         schema = self._value(field.annotation, field.metadata)
-        return {**schema, "description": field.description} if field.description else schema
+        return {**schema, "description": meaning} if meaning else schema
 
     def _value(self, kind: Any, notes: Sequence[Any] = ()) -> Schema:
         origin, inner = get_origin(kind), get_args(kind)

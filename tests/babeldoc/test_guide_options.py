@@ -7,6 +7,7 @@ import pytest
 
 from paperway.feeders.catalog import feeder_model
 from paperway.formats.fields import field_named
+from paperway.operations.descriptions import description
 from paperway.stages.catalog import STAGES
 
 ROOT = Path(__file__).parents[2]
@@ -32,7 +33,8 @@ def unaccounted(models):
 
     def accounted(model, option):
         field = field_named(model, option)
-        if field and "no effect" not in (field.description or "").lower():
+        named = [name for name, it in model.model_fields.items() if it is field]
+        if named and "no effect" not in description(model, *named).lower():
             return True
         return f"`{option}`" in page
 

@@ -247,4 +247,12 @@ def test_an_embedded_command_imports_nothing_that_it_has_no_use_for(embedded, mo
     ended = embedded.run("process", "-p", "p", "-f", embedded.write("in.txt", "x"))
     imported = {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
     assert ended.returncode == 0 and "dramatiq" in imported
-    assert not imported & {"structlog", "rich", "sqlalchemy.dialects.postgresql", "httpx", "boto3", "fastapi"}
+    assert not imported & {
+        "structlog",
+        "rich",
+        "pydantic_settings",
+        "sqlalchemy.dialects.postgresql",
+        "httpx",
+        "boto3",
+        "fastapi",
+    }
