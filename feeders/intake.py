@@ -178,14 +178,8 @@ class Intake:
         self._journal.now()
         self._journal.bodies.store.ping()
 
-    def outcomes(self, tickets: Collection[int]) -> dict[int, Outcome]:
-        return outcomes.outcomes(self._journal, tickets)
-
-    def settled(self, tickets: Collection[int]) -> tuple[set[int], dict[int, Outcome]]:
-        """For polling: the fed tickets that are plainly still at work, and the others' outcomes."""
-        busy = outcomes.busy(self._journal, tickets)
-        rest = set(tickets) - busy
-        return busy, self.outcomes(rest) if rest else {}
+    def outcomes(self, tickets: Collection[int], *, counting_busy: bool = True) -> dict[int, Outcome]:
+        return outcomes.outcomes(self._journal, tickets, counting_busy=counting_busy)
 
     def response(self, ticket: int) -> tuple[Document, int, dict[str, str]] | None:
         return outcomes.response(self._journal, ticket)

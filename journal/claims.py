@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -70,7 +71,7 @@ def new_token() -> str:
 def _statements(database: Dialect) -> SimpleNamespace:
     """A parameter cannot have a column's name, so these end in an underscore."""
     given: dict[str, sa.BindParameter[Any]] = {
-        name: sa.bindparam(f"{name}_") for name in ("id", "token", "worker", "child", "size")
+        name: sa.bindparam(f"{name}_") for name in ("id", "token", "worker", "child", "size", "bytes")
     }
     this, mine = batches.c.id == given["id"], batches.c.token == given["token"]
     holder = {name: given[name] for name in ("token", "worker", "child")}
@@ -80,22 +81,25 @@ def _statements(database: Dialect) -> SimpleNamespace:
         sa.select(batches.c.id, batches.c.size, batches.c.bytes)
         .where(*alike, due.ready(database))
         .where(batches.c.loose, batches.c.losses == 0, batches.c.verdicts.is_(None))
-        .where(batches.c.size <= given["size"], batches.c.bytes <= sa.bindparam("bytes_"))
-        .order_by(batches.c.since)
+        .where(batches.c.size <= given["size"], batches.c.bytes <= given["bytes"])
     )
 
     def lease(suspect: bool) -> sa.Executable:
         leasing = batches.update().where(this, worker_known, due.ready(database, suspect=suspect) | mine)
         return leasing.values(**holder, commits=0, trouble=None).returning(batches)
 
-    members = sa.select(tickets.c["id", "root", "parent", "in_doubt", "runs"])
+    members = sa.select(tickets.c["id", "root", "parent", "in_doubt", "runs"], others.exists().label("more"))
+    merged = sa.bindparam("merged")
     return SimpleNamespace(
         lease=lease(False),
         lease_alone=lease(True),
         worker_known=sa.select(worker_known),
-        any_other=others.limit(1),
-        others=others.limit(BATCH_SIZE).with_for_update(skip_locked=True),
+        others=others.order_by(batches.c.since).limit(BATCH_SIZE).with_for_update(skip_locked=True),
         members=members.where(tickets.c.batch == given["id"]).order_by(tickets.c.id),
+        lock=sa.select(batches.c.size, batches.c.bytes).where(this, mine).with_for_update(),
+        take=tickets.update().where(database.among(tickets.c.batch, merged)).values(batch=given["id"]),
+        drop=batches.delete().where(database.among(batches.c.id, merged)),
+        grow=batches.update().where(this).values(size=given["size"], bytes=given["bytes"]),
     )
 
 
@@ -108,9 +112,13 @@ def claim(
     lease = {"id_": batch, "token_": token, "worker_": claimant.worker, "child_": claimant.child}
     for row in database.run(statements.lease_alone if claimant.lone else statements.lease, lease):
         room = room_for(row.revision)
-        if row.loose and not (row.losses or row.verdicts) and row.size <= room // 2:
-            _top_up(database, row, token, room)
-        members = database.run(statements.members, {"id_": batch})
+        fitting = {"id_": batch, "size_": room - row.size, "bytes_": BATCH_BYTES - row.bytes}
+        fitting |= {f"{name}_": getattr(row, name) for name in _ALIKE}
+        members = database.run(statements.members, fitting)
+        roomy = row.loose and not (row.losses or row.verdicts) and row.size <= room // 2
+        if roomy and members and members[0].more:
+            database.transact(partial(_top_up, statements, fitting, token, room))
+            members = database.run(statements.members, fitting)
         found = Claim(
             claimant, token, batch, row.revision, row.stage, row.since, row.verdicts or {}, len(members)
         )
@@ -121,37 +129,27 @@ def claim(
     return None
 
 
-def _top_up(database: Database, batch: Row, token: str, room: int) -> None:
+def _top_up(
+    statements: SimpleNamespace, fitting: dict[str, Any], token: str, room: int, connection: sa.Connection
+) -> None:
     """Merging what has already arrived keeps batches large under load, and makes nothing wait."""
-    statements = _statements(database)
-    fitting = {f"{name}_": getattr(batch, name) for name in _ALIKE}
-    fitting |= {"size_": room - batch.size, "bytes_": BATCH_BYTES - batch.bytes}
-
-    def work(connection: sa.Connection) -> None:
-        mine = batches.c.id == batch.id, batches.c.token == token
-        own = connection.execute(sa.select(batches).where(*mine).with_for_update()).first()
-        if own is None:
-            return
-        merged, size, weight = [], own.size, own.bytes
+    own = {"id_": fitting["id_"]}
+    for size, weight in connection.execute(statements.lock, {**own, "token_": token}).all():
+        merged = []
         for other in connection.execute(statements.others, fitting).all():
             if size + other.size > room or weight + other.bytes > BATCH_BYTES:
                 break
             merged.append(other.id)
             size, weight = size + other.size, weight + other.bytes
-        connection.execute(
-            tickets.update().where(database.among(tickets.c.batch, merged)).values(batch=batch.id)
-        )
-        connection.execute(batches.delete().where(database.among(batches.c.id, merged)))
-        connection.execute(batches.update().where(*mine).values(size=size, bytes=weight))
-
-    if database.run(statements.any_other, fitting):
-        database.transact(work)
+        connection.execute(statements.take, {**own, "merged": merged})
+        connection.execute(statements.drop, {"merged": merged})
+        connection.execute(statements.grow, {**own, "size_": size, "bytes_": weight})
 
 
 def _resume(journal: Journal, rows: Sequence[Row]) -> list[Ticket]:
-    latest = {listed: run_ids(listed)[-1] for listed in {row[-1] for row in rows}}
+    latest = {listed: run_ids(listed)[-1] for listed in {row[4] for row in rows}}
     runs, decode, found = journal.read_runs(set(latest.values())), journal.decode, []
-    for number, root, parent, in_doubt, listed in rows:
+    for number, root, parent, in_doubt, listed, _ in rows:
         place = decode(runs[latest[listed]][number]).position
         assert place, "a ticket in a batch has a position"
         ticket = Ticket(number, place.document, place.stage, root, parent)

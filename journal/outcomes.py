@@ -22,6 +22,8 @@ _CURRENT = (states.VISIBLE, ~tickets.c.superseded)
 @dataclass
 class Outcome:
     pipeline: str
+    answered: bool = False
+    """A Respond stage has given a response."""
     counts: Counter[str] = field(default_factory=Counter)
     """Its tickets that are not done, by state. Counting a million that are would make waiting slow."""
     settled: bool = True
@@ -36,12 +38,18 @@ class Outcome:
         return next((state for state in order if self.counts[state]), DONE)
 
 
-def outcomes(journal: Journal, ids: Collection[int]) -> dict[int, Outcome]:
-    """A fork's outcome is its own alone. Unknown ids are left out."""
+def outcomes(journal: Journal, ids: Collection[int], *, counting_busy: bool = True) -> dict[int, Outcome]:
+    """A fork's outcome is its own alone. Unknown ids are left out.
+
+    For polling, a document that plainly has work left need not be counted: it is just not settled.
+    """
     database = journal.database
     ids = [ticket for ticket in ids if 0 < ticket < 2**63]
     known = database.run(_select_known(database), {"ids": ids})
-    found = {row.id: Outcome(row.pipeline) for row in known}
+    found = {row.id: Outcome(row.pipeline, row.answered) for row in known}
+    if not counting_busy:
+        found |= {row.id: Outcome(row.pipeline, settled=False) for row in known if row.busy}
+        known = [row for row in known if not row.busy]
     fed = [it.id for it in known if it.id == it.root and it.unfinished]
     forks = [it.id for it in known if it.id != it.root]
     obstacle = states.obstacle(database)
@@ -65,23 +73,11 @@ def outcomes(journal: Journal, ids: Collection[int]) -> dict[int, Outcome]:
 def _select_known(database: Dialect) -> sa.Executable:
     fork = tickets.alias("fork")
     unfinished = sa.exists().where(fork.c.root == tickets.c.id, sa.text("fork.state <> 'done'"))
-    query = sa.select(tickets.c.id, tickets.c.root, tickets.c.pipeline, unfinished.label("unfinished"))
+    at_work = batches.c.id == fork.c.batch, batches.c.wait.is_(None), batches.c.hold.is_(None)
+    answered = sa.exists().where(responses.c.root == tickets.c.id)
+    facts = {"unfinished": unfinished, "busy": unfinished.where(*at_work), "answered": answered}
+    query = sa.select(tickets.c["id", "root", "pipeline"], *(it.label(name) for name, it in facts.items()))
     return query.where(database.among(tickets.c.id, sa.bindparam("ids")), states.VISIBLE)
-
-
-@built_once
-def _select_busy(database: Dialect) -> sa.Executable:
-    fed = tickets.alias()
-    at_work = sa.exists().select_from(tickets.join(batches, batches.c.id == tickets.c.batch))
-    at_work = at_work.where(
-        tickets.c.root == fed.c.id, UNFINISHED, batches.c.wait.is_(None), batches.c.hold.is_(None)
-    )
-    return sa.select(fed.c.id).where(database.among(fed.c.id, sa.bindparam("ids")), at_work)
-
-
-def busy(journal: Journal, roots: Collection[int]) -> set[int]:
-    """Those that plainly have work left. For polling: unlike `outcomes`, it counts nothing."""
-    return {row.id for row in journal.database.run(_select_busy(journal.database), {"ids": list(roots)})}
 
 
 def _moving(obstacle: sa.ColumnElement[str | None]) -> sa.ColumnElement[bool]:

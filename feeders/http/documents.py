@@ -93,7 +93,7 @@ class Documents:
             state = next((it for it in (FAILED, BLOCKED, CANCELLED) if it in states), DONE)
             described = [replies.describe(*pair) for pair in zip(tickets, outcomes, strict=True)]
             return replies.json_reply({**names, "state": state, "outcomes": described})
-        if response := await asyncio.to_thread(self._intake.response, tickets[0]):
+        if outcomes[0].answered and (response := await asyncio.to_thread(self._intake.response, tickets[0])):
             document, status, headers = response
             ours = {"paperway-ticket": str(tickets[0]), "paperway-state": outcomes[0].state}
             return await replies.document_reply(document, status, {**headers, **ours})

@@ -10,7 +10,7 @@ from paperway.feeders.intake import Intake
 from paperway.journal.outcomes import Outcome
 from paperway.workers import logs
 
-# A waiter is asked about again after a fifth of the time it has waited, within these bounds.
+# A waiter is asked about again after a tenth of the time it has waited, within these bounds.
 QUICKEST, SLOWEST = 0.002, 0.25
 
 log = logs.get_logger()
@@ -75,7 +75,7 @@ class Waiting:
     async def _ask(self, waiters: list[_Waiter]) -> None:
         try:
             tickets = [ticket for it in waiters for ticket in it.tickets]
-            busy, known = await asyncio.to_thread(self._intake.settled, tickets)
+            known = await asyncio.to_thread(self._intake.outcomes, tickets, counting_busy=False)
         except (Exception, Outage) as error:
             # Their documents are accepted, so the worst that they may be told is "not done yet".
             log.warning("cannot read outcomes", error=str(error))
@@ -85,10 +85,10 @@ class Waiting:
         for waiter in waiters:
             waiter.due = now + _interval(waiter, now)
             outcomes = [known[ticket] for ticket in waiter.tickets if ticket in known]
-            if busy.isdisjoint(waiter.tickets) and all(outcome.settled for outcome in outcomes):
+            if all(outcome.settled for outcome in outcomes):
                 # A repeated Idempotency-Key can name a ticket that has since been removed.
                 self._answer(waiter, outcomes if len(outcomes) == len(waiter.tickets) else None)
 
 
 def _interval(waiter: _Waiter, now: float) -> float:
-    return min(max((now - waiter.since) / 5, QUICKEST), SLOWEST)
+    return min(max((now - waiter.since) / 10, QUICKEST), SLOWEST)
