@@ -5,15 +5,13 @@ import ssl
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from http.cookiejar import CookieJar, DefaultCookiePolicy
-from urllib.parse import urlencode
 
 import httpx
 
-from paperway.connectors import http_credentials, http_faults
+from paperway.connectors import http_credentials, http_faults, http_urls
 from paperway.connectors.http import HttpResource
-from paperway.core import limits, secrets
+from paperway.core import limits
 from paperway.core.body import Body, Spool
 from paperway.core.errors import DocumentError, PassingFault
 
@@ -47,41 +45,17 @@ class Session:
         while self._clients:
             self._clients.popitem()[1].close()
 
-    @cached_property
-    def _base(self) -> httpx.URL:
-        return _parse(self._resource.url or "")
-
     def locate(self, address: str, query: Mapping[str, str]) -> httpx.URL:
         """The URL for an address that is absolute, or below the resource's."""
-        base = self._resource.url
-        absolute = address.lower().startswith(("http://", "https://"))
-        if not base and not absolute:
-            raise DocumentError(
-                "the url must start with http:// or https://, unless its resource has a url",
-                kind="configuration",
-            )
-        url = _parse(address) if absolute else self._base
-        if base and absolute and _origin(url) != _origin(self._base):
-            raise DocumentError(
-                f"{http_faults.shown(url)} is not on the resource's server, which alone gets its credentials",
-                kind="configuration",
-            )
-        path, _, own_query = ("" if absolute else address).partition("#")[0].partition("?")
-        if path:
-            url = url.copy_with(
-                path=f"{url.raw_path.decode().partition('?')[0].rstrip('/')}/{path.lstrip('/')}"
-            )
-        if joined := "&".join(filter(None, (url.query.decode(), own_query, urlencode(query)))):
-            url = _parse(f"{url.copy_with(query=None, fragment=None)}?{joined}")
-        return url
+        return http_urls.locate(self._resource.url, address, query)
 
     @contextmanager
     def exchange(self, request: Request, follow: bool, accepted: Collection[int]) -> Iterator[httpx.Response]:
         """The open response, if it is a 2xx or `accepted`. Anything else is raised as a fault."""
-        home, handled = _origin(request.url), False
+        home, handled = http_urls.origin(request.url), False
         try:
             for _ in range(_MOST_REDIRECTS + 1):
-                with closing(self._send(request, at_home=_origin(request.url) == home)) as response:
+                with closing(self._send(request, at_home=http_urls.origin(request.url) == home)) as response:
                     if response.is_success or response.status_code in accepted:
                         yield response
                         return
@@ -172,28 +146,9 @@ def _redirected(request: Request, response: httpx.Response, url: httpx.URL, home
             f"If the service has moved, set url to {target}. If this is how it confirms a document, "
             f"add {status} to acceptStatus.",
         )
-    if request.confidential and _origin(url) != home:
+    if request.confidential and http_urls.origin(url) != home:
         raise http_faults.refused(response, f"A form is not sent on to another server. Set url to {target}.")
     return replace(request, url=url)
-
-
-def _parse(address: str) -> httpx.URL:
-    secrets.remember_url(address)
-    try:
-        url = httpx.URL(address)
-    except httpx.InvalidURL:
-        # httpx's own message quotes a piece of the URL, which may be a piece of its password.
-        url = httpx.URL()
-    if not url.host:
-        raise DocumentError(
-            "the url is not valid. Check its host and port, and percent-encode any password in it.",
-            kind="configuration",
-        )
-    return url
-
-
-def _origin(url: httpx.URL) -> tuple[str, str, int | None]:
-    return url.scheme, url.host, url.port
 
 
 def _blocks(content: Sequence[Body]) -> Iterator[bytes]:

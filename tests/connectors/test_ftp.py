@@ -6,6 +6,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 
+import asyncssh
 import pytest
 
 from devtools.file_servers import FileServer
@@ -199,6 +200,26 @@ def test_a_file_that_is_listed_without_its_size_is_read_to_its_end(rig, system):
     system.put("a.txt", b"data")
     with rig.source._server.session() as session, session.read(f"{system.name}/in/a.txt", 0) as stream:
         assert stream.read() == b"data"
+
+
+@only("sftp")
+@pytest.mark.parametrize("size", [1000, 5 * 2**20])
+def test_a_disk_that_fills_at_the_last_piece_gives_no_file_until_the_retry(
+    embedded, system, monkeypatch, size
+):
+    write, data, real = direct(embedded, system), os.urandom(size), asyncssh.SFTPClientFile.write
+
+    async def nearly_full(file, piece, offset):
+        if offset + len(piece) == size:
+            raise asyncssh.SFTPFailure("Failure")
+        return await real(file, piece, offset)
+
+    with monkeypatch.context() as patch, pytest.raises(PassingFault, match="cannot write"):
+        patch.setattr(asyncssh.SFTPClientFile, "write", nearly_full)
+        write(data)
+    assert system.delivered() == []
+    write(data)
+    assert system.files("out") == {"a.bin": data}
 
 
 KILLED_MIDWAY = """

@@ -2,7 +2,6 @@
 
 import asyncio
 import io
-import os
 import stat
 from collections import deque
 from collections.abc import Awaitable, Iterator
@@ -13,6 +12,7 @@ import asyncssh
 from asyncssh import FXF_CREAT, FXF_WRITE, SFTPAttrs
 
 from paperway.connectors import endpoint
+from paperway.connectors.ftp import ssh
 from paperway.connectors.ftp.session import Entry, Refused, Session, listable
 from paperway.core import limits, secrets
 from paperway.core.body import Body
@@ -29,15 +29,13 @@ _BLOCK, _PIECES = 2 * limits.MIB, 4
 _WRITING = FXF_WRITE | FXF_CREAT
 _LOST = (asyncssh.SFTPConnectionLost, asyncssh.SFTPNoConnection, asyncssh.SFTPBadMessage)
 _FULL = (asyncssh.SFTPNoSpaceOnFilesystem, asyncssh.SFTPQuotaExceeded)
-# Unlike asyncssh's first choice, these run in OpenSSL alone, several times as fast.
-_CIPHERS = "^aes128-gcm@openssh.com,aes256-gcm@openssh.com"
 
 
 class Sftp(Session):
     renames_over = False
 
     def __init__(self, server: "SftpResource") -> None:
-        self._server, self._loop, self._offered = server, asyncio.new_event_loop(), ""
+        self._server, self._loop = server, asyncio.new_event_loop()
         self._ssh: asyncssh.SSHClientConnection | None = None
         try:
             self._wait(self._sign_in(), "cannot connect or sign in")
@@ -46,52 +44,11 @@ class Sftp(Session):
             raise
 
     async def _sign_in(self) -> None:
-        server, session = self._server, self
-
-        class Client(asyncssh.SSHClient):
-            def validate_host_public_key(self, host: str, addr: str, port: int, key: asyncssh.SSHKey) -> bool:
-                whole = key.export_public_key().decode().strip()
-                session._offered = (
-                    f" It offered {key.get_algorithm()} {key.get_fingerprint()}."
-                    f" If the server's owner confirms that fingerprint, set hostKey: {whole}"
-                )
-                return False
-
-        try:
-            known, keys = self._known_hosts(), self._client_keys()
-        except ValueError as error:
-            raise endpoint.misconfigured(f"{server.address}: cannot read a key: {error}") from None
-        # Neither the user's ssh configuration, nor their agent or keys, take part.
-        self._ssh = await asyncssh.connect(
-            server.host,
-            server.port or 22,
-            config=None,
-            client_factory=Client,
-            known_hosts=known,
-            username=server.username,
-            password=server.password.reveal() if server.password else None,
-            client_keys=keys,
-            agent_path=None,
-            gss_host=None,
-            x509_trusted_certs=None,
-            encryption_algs=_CIPHERS,
-        )
+        self._ssh = await ssh.connect(self._server)
         self._sftp = await self._ssh.start_sftp_client(
-            path_encoding=server.name_encoding, path_errors="surrogateescape"
+            path_encoding=self._server.name_encoding, path_errors="surrogateescape"
         )
         self.home = str(await self._sftp.realpath("."))
-
-    def _known_hosts(self) -> Any:
-        given, file = self._server.host_key, os.path.expanduser(self._server.known_hosts_file)
-        if given:
-            return list(map(asyncssh.import_public_key, [given] if isinstance(given, str) else given)), [], []
-        return file if os.path.exists(file) else ([], [], [])
-
-    def _client_keys(self) -> list[asyncssh.SSHKey] | None:
-        key, phrase = self._server.private_key, self._server.passphrase
-        return (
-            [asyncssh.import_private_key(key.reveal(), phrase.reveal() if phrase else None)] if key else None
-        )
 
     def _wait(self, request: Awaitable[T], what: str) -> T:
         async def timed() -> T:
@@ -101,9 +58,6 @@ class Sftp(Session):
         place = f"{self._server.address}: {what}"
         try:
             return self._loop.run_until_complete(timed())
-        except asyncssh.HostKeyNotVerifiable:
-            advice = self._offered or " Ask the server's owner for it, and give it as hostKey."
-            raise endpoint.misconfigured(f"{place}: its host key is not known.{advice}") from None
         except (asyncssh.PermissionDenied, asyncssh.KeyExchangeFailed, UnicodeError) as error:
             raise Refused(secrets.mask(f"{place}: {error}")) from None
         except (asyncssh.Error, OSError) as error:

@@ -9,14 +9,14 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from paperway.core import limits, text
+from paperway.core import text
 from paperway.core.body import Body, digest_stream
 from paperway.core.context import Context
 from paperway.core.errors import DocumentError, PassingFault
 from paperway.stages.writers import torn_appends
+from paperway.stages.writers.writer import WORTH_A_LOOK
 
 _UNNAMED = getattr(os, "O_TMPFILE", 0) if os.path.isdir("/proc/self/fd") else 0
-_WORTH_A_LOOK = 64 * limits.KIB
 _UNSUPPORTED = {errno.EOPNOTSUPP, errno.ENOTSUP, errno.EISDIR, errno.EINVAL, errno.EPERM, errno.ENOSYS}
 _LASTING = {
     errno.EACCES,
@@ -46,8 +46,7 @@ class Disk:
         self._context = context
 
     def create(self, name: str, body: Body) -> bool:
-        # Looking first only saves writing in vain, which for a small body is rare and cheap.
-        if body.size > _WORTH_A_LOOK and self._taken(name):
+        if body.size > WORTH_A_LOOK and self._taken(name):
             return False
         try:
             if not _link_unnamed(name, body):

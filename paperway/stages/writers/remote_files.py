@@ -7,15 +7,14 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from paperway.connectors.ftp.session import Refused, Session
-from paperway.core import limits
 from paperway.core.body import Body, digest_stream
 from paperway.core.errors import PassingFault
+from paperway.stages.writers.writer import WORTH_A_LOOK
 
 # How long the maker of a staging folder gets to start its upload, before the folder counts as abandoned.
 GRACE = 1.0
 
 _TRIES_IN_A_ROOM = 5
-_WORTH_A_LOOK = 64 * limits.KIB
 
 
 class RemoteFiles:
@@ -41,8 +40,7 @@ class RemoteFiles:
                 return False
             return True
 
-        # Looking first only saves an upload, which for a small file costs no more than the look.
-        if body.size > _WORTH_A_LOOK and session.entry(path):
+        if body.size > WORTH_A_LOOK and session.entry(path):
             # An attempt that was killed may have left something.
             self._tidy(path, self._temporary(path, body))
             return False

@@ -5,12 +5,16 @@ import itertools
 import posixpath
 from typing import ClassVar, Literal, Protocol
 
+from paperway.core import limits
 from paperway.core.body import Body
 from paperway.core.context import Context
 from paperway.core.document import Document
 from paperway.core.errors import DocumentError, PassingFault
 from paperway.core.stage import Effect, Stage
 from paperway.core.text import recode
+
+WORTH_A_LOOK = 64 * limits.KIB
+"""Looking whether a name is taken only saves writing in vain, which is cheap for a body up to this size."""
 
 
 class Destination(Protocol):
