@@ -61,15 +61,14 @@ def _convert(kind: str, options: dict[str, Any], file: Path, output: Path | None
     from paperway.core.body import Body, Spool
     from paperway.core.context import Context
     from paperway.core.document import Document
+    from paperway.core.options import complaint
     from paperway.stages.catalog import STAGES
 
     try:
         stage = resolve_name(STAGES[kind])(**{key: str(it) for key, it in options.items() if it is not None})
     except ValidationError as error:
         first = error.errors()[0]
-        raise UsageError(
-            ": ".join([*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")])
-        ) from None
+        raise UsageError(": ".join([*map(str, first["loc"]), complaint(first)])) from None
     for _, warning in stage.advice():
         say(f"warning: {warning}")
     try:

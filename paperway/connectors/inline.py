@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 from pydantic import ValidationError, model_validator
 
 from paperway.core.context import Context
-from paperway.core.options import Options
+from paperway.core.options import Options, complaint
 from paperway.core.resource import Resource
 
 R = TypeVar("R", bound=Resource)
@@ -34,7 +34,7 @@ class Connected(Options, Generic[R]):
             except ValidationError as error:
                 found = error.errors()[0]
                 if found["type"] != "missing":
-                    raise ValueError(found["msg"].removeprefix("Value error, ")) from None
+                    raise ValueError(complaint(found)) from None
                 own = next(name for name, theirs in self.inline.items() if theirs == found["loc"][0])
                 raise ValueError(f"give {type(self).model_fields[own].alias}, or a resourceName") from None
         return self

@@ -62,6 +62,10 @@ class ProjectFile:
         """A file that this one refers to. Read it while loading, or it will not be in the revision."""
         return ProjectFile(self.files, posixpath.normpath(posixpath.join(posixpath.dirname(self.path), name)))
 
+    def refuse_dot_file(self, lead_in: str = "") -> None:
+        if posixpath.basename(self.path).startswith("."):
+            raise ValueError(f"{lead_in}{self} is a dot file, and those are never stored in a revision")
+
     def __str__(self) -> str:
         return self.path
 
@@ -69,8 +73,7 @@ class ProjectFile:
     def _read(cls, value: str, info: ValidationInfo) -> "ProjectFile":
         loading = Loading.of(info)
         file = cls(loading.files or Files(Path()), posixpath.normpath(posixpath.join(loading.folder, value)))
-        if posixpath.basename(file.path).startswith("."):
-            raise ValueError(f"{file.path} is a dot file, and those are never stored in a revision")
+        file.refuse_dot_file()
         try:
             file.read()
         except OSError as error:

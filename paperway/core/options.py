@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
 from pydantic.alias_generators import to_camel
-from pydantic_core import CoreSchema, core_schema
+from pydantic_core import CoreSchema, ErrorDetails, core_schema
 
 from paperway.core import secrets
 from paperway.core.errors import DocumentError
@@ -47,6 +47,11 @@ class Loading:
     @staticmethod
     def of(info: ValidationInfo) -> "Loading":
         return info.context if isinstance(info.context, Loading) else Loading()
+
+
+def complaint(problem: ErrorDetails) -> str:
+    """One of a ValidationError's messages, as our own validators worded it."""
+    return problem["msg"].removeprefix("Value error, ")
 
 
 def known_encoding(name: str) -> str:

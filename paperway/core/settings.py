@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, PositiveInt, SecretStr, ValidationEr
 
 from paperway.core import limits, secrets
 from paperway.core.errors import UsageError
+from paperway.core.options import complaint
 from paperway.core.tokens import Caller, holders
 from paperway.core.units import Duration, Size
 
@@ -91,8 +92,7 @@ def load_settings() -> Settings:
         return Settings.model_validate({name: text for name, text in given.items() if text})
     except ValidationError as error:
         lines = (
-            "".join(f"PAPERWAY_{str(name).upper()}: " for name in problem["loc"])
-            + problem["msg"].removeprefix("Value error, ")
+            "".join(f"PAPERWAY_{str(name).upper()}: " for name in problem["loc"]) + complaint(problem)
             for problem in error.errors()
         )
         raise UsageError("\n".join(lines)) from None

@@ -8,7 +8,7 @@ from pydantic_core import ErrorDetails
 
 from paperway.core import secrets
 from paperway.core.errors import DocumentError, Problem
-from paperway.core.options import Loading, Options, Secret
+from paperway.core.options import Loading, Options, Secret, complaint
 from paperway.core.pipeline import Definition
 from paperway.core.stage import Stage
 from paperway.formats import credentials
@@ -196,7 +196,7 @@ class _Reading:
             owner = f'"{".".join(written[:-1])}"' if written[:-1] else self.definition.type
             known = [names_of(*item)[0] for item in model.model_fields.items()]
             return written, f'{owner} has no option "{written[-1]}". {suggestion(written[-1], known)}'
-        reason = error["msg"].removeprefix("Value error, ").replace("Input should", "this should")
+        reason = complaint(error).replace("Input should", "this should")
         if error["input"] is None:
             reason = (
                 "this has no value. For empty text write '', and put quotes around text that starts with #"

@@ -9,7 +9,7 @@ from pydantic_core import CoreSchema, core_schema
 
 from paperway.core.context import Context
 from paperway.core.document import Document
-from paperway.core.options import Loading
+from paperway.core.options import Loading, complaint
 from paperway.core.templates.script import Block, Escaped, Fixed, Own, Script, language
 from paperway.core.templates.values import as_text, fault, shown
 
@@ -126,4 +126,4 @@ def _as_markup(value: Any) -> str:
 
 
 def _reason(error: ValidationError) -> str:
-    return error.errors()[0]["msg"].removeprefix("Value error, ")
+    return complaint(error.errors()[0])

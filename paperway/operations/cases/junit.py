@@ -1,14 +1,12 @@
 """Verdicts as JUnit XML, which CI servers show."""
 
-import re
 from collections.abc import Sequence
 from itertools import groupby
 
 from lxml import etree
 
 from paperway.operations.cases.running import Verdict
-
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+from paperway.stages.markup import FORBIDDEN
 
 
 def junit(verdicts: Sequence[Verdict]) -> bytes:
@@ -37,4 +35,4 @@ def _totals(name: str, verdicts: Sequence[Verdict]) -> dict[str, str]:
 
 
 def _safe(text: str) -> str:
-    return _NOT_IN_XML.sub(lambda match: ascii(match[0])[1:-1], text)
+    return FORBIDDEN.sub(lambda match: ascii(match[0])[1:-1], text)

@@ -28,8 +28,7 @@ def locate(location: str, info: ValidationInfo) -> ProjectFile:
 
 def checked(file: ProjectFile) -> Any:
     """The file's JSON, or a ValueError that says what is wrong with it."""
-    if posixpath.basename(file.path).startswith("."):
-        raise ValueError(f"{file} is a dot file, and those are never stored in a revision")
+    file.refuse_dot_file()
     try:
         return read_json(Document(file.read()))
     except OSError as error:

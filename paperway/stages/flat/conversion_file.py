@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from pydantic.alias_generators import to_camel, to_snake
 
 from paperway.core.files import ProjectFile
-from paperway.core.options import Options
+from paperway.core.options import Options, complaint
 from paperway.stages.flat.layout import FlatField, Layout, Segment
 from paperway.stages.xml.sources import Sources
 
@@ -37,7 +37,7 @@ class ConversionFile:
         except ValidationError as error:
             first = error.errors()[0]
             subject = "".join(f"{to_camel(str(step))}: " for step in first["loc"][:1])
-            reason = first["msg"].removeprefix("Value error, ")
+            reason = complaint(first)
             raise ValueError(f"{self._file}:{element.sourceline}: {subject}{reason}") from None
 
     def _options(self, model: type[Options], element: etree._Element) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 from pydantic import ModelWrapValidatorHandler, TypeAdapter, ValidationError, ValidationInfo, model_validator
 
 from paperway.core.files import ProjectFile
+from paperway.core.options import complaint
 from paperway.core.stage import Stage
 from paperway.stages.xml.sources import Sources
 
@@ -30,7 +31,7 @@ class Pipelet(Stage):
             try:
                 file = TypeAdapter(ProjectFile).validate_python(given["configuration"], context=info.context)
             except ValidationError as error:
-                raise ValueError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+                raise ValueError(complaint(error.errors()[0])) from None
             for name, value, place in _properties(file):
                 places[cls._set(options, name, value)] = place
         for name, value in given.items():

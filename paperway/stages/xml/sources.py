@@ -1,6 +1,5 @@
 """A stylesheet, query or schema with the files that it refers to. Reading them puts them in the revision."""
 
-import posixpath
 from urllib.parse import unquote, urlsplit
 
 from lxml import etree
@@ -24,8 +23,7 @@ class Sources:
         if urlsplit(reference).scheme or reference.startswith("/"):
             raise ValueError(f"{place}: {reference} is not a relative path. Copy the file into the project")
         file = origin.beside(unquote(reference)) if reference else origin
-        if posixpath.basename(file.path).startswith("."):
-            raise ValueError(f"{place}: {file} is a dot file, and those are never stored in a revision")
+        file.refuse_dot_file(f"{place}: ")
         try:
             if file.path not in self.contents:
                 self.contents[file.path] = file.read()

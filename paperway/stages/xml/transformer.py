@@ -13,6 +13,7 @@ from paperway.core.context import Context
 from paperway.core.document import XML, Document
 from paperway.core.errors import DocumentError
 from paperway.core.templates.values import as_text
+from paperway.stages.markup import FORBIDDEN
 from paperway.stages.xml import java_calls
 from paperway.stages.xml.stylesheet import Stylesheet
 
@@ -25,7 +26,6 @@ MEDIA_TYPES = {
     "adaptive": "text/plain",
 }
 _HTML = re.compile(rb"(?:<!DOCTYPE html[^>]*>\s*)?<html[\s>]", re.IGNORECASE)
-_CONTROL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f]")
 
 
 class Transformer:
@@ -96,7 +96,7 @@ class Transformer:
 
 def refuse_controls(parameters: Mapping[str, str]) -> None:
     for name, value in parameters.items():
-        if _CONTROL.search(value):
+        if FORBIDDEN.search(value):
             raise DocumentError(
                 f'the parameter "{name}" holds a control character, which XML cannot', kind="transform"
             )
