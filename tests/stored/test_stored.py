@@ -1,0 +1,66 @@
+"""Journals and stores that earlier versions wrote must open whole, carry on and replay."""
+
+from pathlib import Path
+
+import pytest
+
+from paperway.core.document import Document
+from paperway.feeders.intake import Arrival, Intake
+from paperway.journal import schema
+from tests.stored import sample
+
+VERSIONS = sorted({it.name.split("-")[1] for it in sample.HERE.glob("schema-*.zip")})
+
+
+def within(expected, found):
+    """`found`, without the fields that were added since."""
+    if isinstance(expected, dict) and isinstance(found, dict):
+        return {name: within(it, found[name]) for name, it in expected.items() if name in found}
+    if isinstance(expected, list) and isinstance(found, list) and len(expected) == len(found):
+        return list(map(within, expected, found))
+    return found
+
+
+def named(installation, file_name):
+    [ticket] = [it for it in installation.tickets(attributes={"file_name": file_name}) if not it["parent"]]
+    return ticket
+
+
+def test_this_version_has_its_archives():
+    assert schema.VERSION in VERSIONS, "run `python -m tests.stored.sample`"
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_stored_installation_opens_carries_on_and_replays(installation, version):
+    mode = "embedded" if installation.embedded else "cluster"
+    expected = sample.restore(installation, sample.HERE / f"schema-{version}-{mode}.zip")
+    found = sample.shown(installation)
+    assert found.keys() == expected.keys() and within(expected, found) == expected
+    assert installation.call("check", "--deep").exit_code == 0
+    assert [it["lineage"] for it in installation.tickets("failed", attributes={"id": "bad"})] == ["/2"]
+
+    # No definition is on disk yet, so this runs on the stored revision.
+    installation.call("resume", "notes")
+    installation.drain()
+    assert Path("out/waiting.txt").read_bytes() == b"later" and not Path("out/cancelled.txt").exists()
+
+    installation.write("pipelines/item.xsl", sample.STYLESHEET.replace("item>", "line>"))
+    sample.deploy(installation, sound="true", unwritten="false")
+    first = named(installation, "first.txt")["ticket"]
+    [receipt] = Intake(installation.services()).accept(
+        "notes", [Arrival(Document("Grüße".encode()), sample.KEY[1])], sample.KEY[0]
+    )
+    assert (str(receipt.ticket), receipt.duplicate, receipt.conflict) == (first, True, False)
+
+    installation.call("replay", "--state", "failed", "--no-wait")
+    for name in ("done.xml", "large.txt"):
+        installation.call("replay", named(installation, name)["ticket"], "--from", "start", "--no-wait")
+    installation.drain()
+    assert {it["state"] for it in installation.tickets()} == {"done", "cancelled"}
+    assert Path("out/large.txt").read_bytes() == sample.LARGE
+    # The join that was blocked gathers a part from the archive and one that was replayed.
+    written = {name: Document(Path("out", name).read_bytes()).xml for name in ("done.xml", "blocked.xml")}
+    assert {name: [(it.tag, it.text) for it in root] for name, root in written.items()} == {
+        "done.xml": [("line", "Müller"), ("line", "€ 5")],
+        "blocked.xml": [("item", "one"), ("line", "two")],
+    }
