@@ -56,6 +56,8 @@ def test_a_stored_installation_opens_carries_on_and_replays(installation, versio
     for name in ("done.xml", "large.txt"):
         installation.call("replay", named(installation, name)["ticket"], "--from", "start", "--no-wait")
     installation.drain()
+    installation.call("replay", named(installation, "blocked.xml")["ticket"], "--from", "join", "--no-wait")
+    installation.drain()
     assert {it["state"] for it in installation.tickets()} == {"done", "cancelled"}
     assert Path("out/large.txt").read_bytes() == sample.LARGE
     # The join that was blocked gathers a part from the archive and one that was replayed.
