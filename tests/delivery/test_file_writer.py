@@ -8,11 +8,12 @@ from pathlib import Path
 
 import pytest
 
+from paperway.core.document import Document
 from paperway.core.errors import DocumentError, PassingFault
 from paperway.core.stage import Effect
 from paperway.stages.writers import disk
 from paperway.stages.writers.file_writer import FileWriter
-from tests.delivery.tickets import run, streamed
+from tests.delivery.tickets import context_for, run, streamed
 
 LARGE = b"x" * 9_000_000
 
@@ -138,3 +139,9 @@ def test_a_file_system_without_hard_links_works(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "link", refuse)
     run(FileWriter(output_file="a"), b"x", workdir=tmp_path)
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"a": b"x"}
+
+
+@pytest.mark.parametrize("written", ["out/a", "./out//a", "out/./a", "WORKDIR/out/a", "WORKDIR//out/a"])
+def test_a_file_has_one_name_however_its_path_is_written(tmp_path, written):
+    stage, document = FileWriter(output_file=written.replace("WORKDIR", str(tmp_path))), Document()
+    assert stage.name(document, context_for(document, workdir=tmp_path)) == str(tmp_path / "out/a")
