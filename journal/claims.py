@@ -89,7 +89,7 @@ def _statements(database: Dialect) -> SimpleNamespace:
         return leasing.values(**holder, commits=0, trouble=None).returning(batches)
 
     members = sa.select(tickets.c["id", "root", "parent", "in_doubt", "runs"], others.exists().label("more"))
-    merged = sa.bindparam("merged")
+    merged: sa.BindParameter[Any] = sa.bindparam("merged")
     return SimpleNamespace(
         lease=lease(False),
         lease_alone=lease(True),

@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 import zstandard
 
+from paperway.core import limits
 from paperway.core.attributes import Attributes
 from paperway.core.document import Document
 from paperway.core.errors import UsageError
@@ -41,7 +42,10 @@ def encoder(packer: Packer) -> Callable[[Mapping[int, Entry]], bytes]:
     place = packer.place
 
     def document(it: Document) -> object:
-        return place(it.content), it.media_type, it.encoding, it.attributes, it.attachments
+        body = it.content
+        stored = place(body), it.media_type, it.encoding, it.attributes, it.attachments
+        # A writer needs the digest before it writes, and would read a large body twice for it.
+        return (*stored, body.known_digest) if body.size > limits.SMALL_BODY else stored
 
     return msgspec.msgpack.Encoder(enc_hook=document).encode
 
@@ -67,9 +71,12 @@ def expand(format: int, stored: bytes) -> dict[int, msgspec.Raw]:
 
 def decoder(bodies: Bodies) -> Callable[[msgspec.Raw], Entry]:
     def document(_: object, stored: Any) -> Document:
-        place, media_type, encoding, attributes, attachments = stored
+        place, media_type, encoding, attributes, attachments = stored[:5]
+        body = bodies.body(tuple(place))
+        if len(stored) > 5:
+            body.known_digest = stored[5]
         if attachments:
             attachments = {name: document(_, it) for name, it in attachments.items()}
-        return Document(bodies.body(tuple(place)), media_type, encoding, attributes, attachments)
+        return Document(body, media_type, encoding, attributes, attachments)
 
     return msgspec.msgpack.Decoder(Entry, dec_hook=document).decode

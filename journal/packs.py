@@ -156,7 +156,8 @@ class Packer:
             size = body.size
             if size > limits.SMALL_BODY:
                 with body.open() as stream:
-                    place = self._bodies.stash(stream).place
+                    stashed = self._bodies.stash(stream)
+                place, body.known_digest = stashed.place, stashed.known_digest
                 assert place
             elif size:
                 place = (self._name, self._size, size)

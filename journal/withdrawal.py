@@ -58,7 +58,7 @@ def withdraw_rows(database: Database, connection: sa.Connection, rows: Sequence[
     """Like `withdraw`, for tickets that must still be as they were read."""
     which = database.among(tickets.c.id, [row.id for row in rows])
     keys = withdraw(database, connection, which)
-    query = sa.select(tickets.c["id", "runs", "superseded", "in_doubt"]).where(which).order_by(tickets.c.id)
+    query = sa.select(*tickets.c["id", "runs", "superseded", "in_doubt"]).where(which).order_by(tickets.c.id)
     # Retention must not condemn a document while one of its tickets is being revived: see removal.py.
     roots = sa.select(tickets.c.id).where(database.among(tickets.c.id, {row.root for row in rows}))
     connection.execute(roots.order_by(tickets.c.id).with_for_update(read=True, key_share=True))

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import zipfile
 from pathlib import Path
 
@@ -59,3 +60,8 @@ def test_the_installed_command_makes_a_project_and_a_result(wheel, tmp_path):
         [command, "process", "-p", "orders", "-f", "samples/orders.xml"], cwd=project, env=env, check=True
     )
     assert len([path for path in (project / "out").rglob("*") if path.is_file()]) == 3
+
+
+def test_the_command_tells_its_version(embedded):
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    assert embedded.call("--version").stdout == f"{project['version']}\n"

@@ -6,7 +6,7 @@ import os
 import sys
 from contextlib import suppress
 from importlib import import_module
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
@@ -82,8 +82,21 @@ app = typer.Typer(
 )
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("paperway"))
+        raise typer.Exit
+
+
+_Version = Annotated[
+    bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+]
+
+
 @app.callback()
-def _before_the_command(context: typer.Context, project: ProjectOption = HERE) -> None:
+def _before_the_command(context: typer.Context, project: ProjectOption = HERE, _: _Version = False) -> None:
     context.default_map = {context.invoked_subcommand or "": {"project": project}}
 
 

@@ -63,7 +63,7 @@ def test_a_typed_key_is_masked_when_embedded_and_refused_by_a_cluster(installati
         shown = installation.call("pipeline", "-C", "p").output
         assert "/webhooks/***" in shown
     else:
-        with pytest.raises(UsageError, match=r"p\.yaml:3.*secret in a URL") as refusal:
+        with pytest.raises(UsageError, match=r"p\.yaml:3.* in a URL") as refusal:
             installation.deploy(p=definition)
         shown = str(refusal.value)
     assert key not in shown

@@ -64,3 +64,8 @@ def test_an_absent_element_is_not_mistaken_for_its_namesake():
 def test_a_default_for_no_attribute_is_refused():
     with pytest.raises(ValidationError, match='names "w"'):
         extract("p", defaults={"w": ""})
+
+
+def test_a_prefix_bound_to_another_version_of_the_namespace_names_both():
+    with pytest.raises(DocumentError, match="namespace urn:y, but .* binds its prefix to urn:x"):
+        extract("/x:a/x:c", b'<a xmlns="urn:y"><c>1</c></a>')

@@ -78,6 +78,8 @@ class XPath:
             subject, found = "The root" if other is root else f"<{name}>", etree.QName(other).namespace
             if not found:
                 return f"{subject} is in no namespace; write {name} without a prefix."
+            if uri:
+                return f'{subject} is in the namespace {found}, but "namespaces" binds its prefix to {uri}.'
             return f'{subject} is in the namespace {found}; bind a prefix under "namespaces".'
         return None
 
