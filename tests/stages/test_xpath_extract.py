@@ -67,5 +67,5 @@ def test_a_default_for_no_attribute_is_refused():
 
 
 def test_a_prefix_bound_to_another_version_of_the_namespace_names_both():
-    with pytest.raises(DocumentError, match="namespace urn:y, but .* binds its prefix to urn:x"):
+    with pytest.raises(DocumentError, match=r"namespace urn:y, but .* binds its prefix to urn:x"):
         extract("/x:a/x:c", b'<a xmlns="urn:y"><c>1</c></a>')
