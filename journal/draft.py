@@ -1,7 +1,7 @@
 """One commit in the making: the steps to add, and where each ticket goes next."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -61,12 +61,20 @@ class Draft:
     """Adding a ticket encodes its steps at once, which frees its parsed trees."""
 
     def __init__(
-        self, journal: Journal, project: Project | None, revision: str, hold: int | None = None
+        self,
+        journal: Journal,
+        project: Project | None,
+        revision: str,
+        hold: int | None = None,
+        row_id: Callable[[], int] | None = None,
     ) -> None:
-        """A draft in which every ticket ends needs no project."""
-        self._journal, self._nodes = journal, project.nodes if project else {}
+        """A draft in which every ticket ends needs no project.
+
+        An Outage from `row_id` leaves tickets half added. Whoever would try again gives one that waits.
+        """
+        self._nodes, self._row_id = project.nodes if project else {}, row_id or journal.row_id
         self.revision, self.hold = revision, hold
-        self.run = journal.row_id()
+        self.run = self._row_id()
         self.packer = Packer(journal.bodies)
         self._encode = entries.encoder(self.packer)
         self.pieces: list[bytes] = []
@@ -97,7 +105,7 @@ class Draft:
         return [*(ticket for ids in self.moved.values() for ticket in ids), *passed_on]
 
     def add(self, tickets: Sequence[Ticket]) -> None:
-        """Journal these tickets' new steps. After an Outage, the same call can be made again."""
+        """Journal these tickets' new steps. After an Outage of the store, the same call can be made again."""
         if not tickets:
             return
         piece = self._encode(
@@ -132,7 +140,7 @@ class Draft:
         for start in range(0, len(tickets), size):
             group = list(tickets[start : start + size])
             node = self._nodes[group[0].stage]
-            batch = NewBatch(self._journal.row_id(), node, wait, loose=wait is not None, tickets=group)
+            batch = NewBatch(self._row_id(), node, wait, loose=wait is not None, tickets=group)
             batch.bytes = sum(it.document.content.size for it in group)
             self.batches.append(batch)
             self.passed_on.append(batch)
@@ -171,7 +179,7 @@ class Draft:
         kind = (ticket.stage, ticket.awaited, ticket.delay and 100 + math.frexp(ticket.delay)[1])
         batch = self._filling.get(kind)
         if batch is None or len(batch.tickets) >= BATCH_SIZE or batch.bytes + size > BATCH_BYTES:
-            batch = self._filling[kind] = NewBatch(self._journal.row_id(), self._nodes[ticket.stage])
+            batch = self._filling[kind] = NewBatch(self._row_id(), self._nodes[ticket.stage])
             self.batches.append(batch)
             stage = batch.node.stage
             if ticket.awaited and isinstance(stage, JoinStage) and not ticket.delay:

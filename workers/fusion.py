@@ -70,7 +70,7 @@ class Fusion:
             return
 
         # The parts are committed in chunks that nobody can see, until the parent's commit releases them.
-        hold = patiently(self._lease.journal.row_id)
+        hold = self._lease.row_id()
         chunk = self._lease.new_draft(hold)
         held = _Destination(lambda: chunk)
         while not split.failed:

@@ -20,7 +20,7 @@ from paperway.workers.telemetry.reporter import Reporter
 
 T = TypeVar("T")
 
-# The evidence that fails a document: see `supervisor.py` for what each kind of death weighs.
+# The evidence that fails a document: see `deaths.py` for what each kind of death weighs.
 GUILTY = 2
 
 
@@ -54,7 +54,10 @@ class Lease(Host):
         return Runner(self.project, self, self.crew.stages(self.claim.revision, self.claim.batch))
 
     def new_draft(self, hold: int | None = None) -> Draft:
-        return patiently(lambda: Draft(self.journal, self.project, self.claim.revision, hold))
+        return Draft(self.journal, self.project, self.claim.revision, hold, self.row_id)
+
+    def row_id(self) -> int:
+        return patiently(self.journal.row_id)
 
     def record(self, draft: Draft, tickets: Sequence[Ticket]) -> None:
         patiently(lambda: draft.add(tickets))
