@@ -20,6 +20,8 @@ from paperway.journal.schema import batches, tickets, workers
 
 _ALIKE = ("queue", "pipeline", "stage", "revision")
 
+UNLEASED = {"token": None, "worker": None, "child": None, "slots": 0}
+
 Verdicts = dict[str, tuple[int, str]]
 """By document and stage: the weight of evidence that it ends its process, and how."""
 
@@ -86,9 +88,10 @@ def _statements(database: Dialect) -> SimpleNamespace:
 
     def lease(suspect: bool) -> sa.Executable:
         leasing = batches.update().where(this, worker_known, due.ready(database, suspect=suspect) | mine)
-        return leasing.values(**holder, commits=0, trouble=None).returning(batches)
+        # It may arrive again after the lease's first commits, so it must leave their count alone.
+        return leasing.values(**holder, trouble=None).returning(batches)
 
-    members = sa.select(tickets.c["id", "root", "parent", "in_doubt", "runs"], others.exists().label("more"))
+    members = sa.select(*tickets.c["id", "root", "parent", "in_doubt", "runs"], others.exists().label("more"))
     merged: sa.BindParameter[Any] = sa.bindparam("merged")
     return SimpleNamespace(
         lease=lease(False),
@@ -106,7 +109,10 @@ def _statements(database: Dialect) -> SimpleNamespace:
 def claim(
     journal: Journal, batch: int, claimant: Claimant, token: str, room_for: Callable[[str], int]
 ) -> Claim | None:
-    """Lease a batch, or return None. It is topped up from others at its stage, to `room_for(revision)`."""
+    """Lease a batch, or return None. It is topped up from others at its stage, to `room_for(revision)`.
+
+    After an Outage the lease may still come about, so make the same call again.
+    """
     database = journal.database
     statements = _statements(database)
     lease = {"id_": batch, "token_": token, "worker_": claimant.worker, "child_": claimant.child}
@@ -122,7 +128,7 @@ def claim(
         found = Claim(
             claimant, token, batch, row.revision, row.stage, row.since, row.verdicts or {}, len(members)
         )
-        found.tickets = _resume(journal, members)
+        found.commits, found.tickets = row.commits, _resume(journal, members)
         return found
     if not database.value(statements.worker_known, {"worker_": claimant.worker}):
         raise Lapsed
@@ -162,10 +168,10 @@ def _resume(journal: Journal, rows: Sequence[Row]) -> list[Ticket]:
 def release(
     database: Database, which: sa.ColumnElement[bool], delay: float = 0.0, **values: Any
 ) -> list[Due]:
-    """End leases. Their tickets stay as last committed."""
+    """End leases. Their tickets stay as last committed, and those whose effect had begun are in doubt."""
     leased = sa.select(batches.c.id, batches.c.started).where(batches.c.token.is_not(None), which)
     leased = leased.order_by(batches.c.id)
-    freed = {"token": None, "worker": None, "child": None, "slots": 0, "due": database.now + delay}
+    freed = {**UNLEASED, "started": None, "due": database.now + delay, **values}
 
     def work(connection: sa.Connection) -> list[Due]:
         rows = connection.execute(leased.with_for_update()).all()
@@ -173,6 +179,6 @@ def release(
         if started := [ticket for row in rows for ticket in row.started or ()]:
             doubted = database.among(tickets.c.id, started), database.among(tickets.c.batch, these)
             connection.execute(tickets.update().where(*doubted).values(in_doubt=True))
-        return waits.update(connection, database.among(batches.c.id, these), **freed, started=None, **values)
+        return waits.update(connection, database.among(batches.c.id, these), **freed)
 
     return database.transact(work) if database.run(leased.limit(1)) else []

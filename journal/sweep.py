@@ -41,8 +41,6 @@ def expire_leases(database: Database) -> int:
             database.run(sa.select(sa.func.pg_terminate_backend(activity.c.pid)).where(theirs))
         database.run(workers.delete().where(workers.c.id.in_(dead)))
     orphaned = batches.c.worker.not_in(sa.select(workers.c.id))
-    if not database.run(sa.select(batches.c.id).where(batches.c.token.is_not(None), orphaned).limit(1)):
-        return 0
     return len(claims.release(database, orphaned, losses=batches.c.losses + 1))
 
 

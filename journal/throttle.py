@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from paperway.core.pipeline import Node
 from paperway.journal import waits
+from paperway.journal.claims import UNLEASED
 from paperway.journal.database import Database
 from paperway.journal.draft import SLOT
 from paperway.journal.due import Due
@@ -27,9 +28,11 @@ class Admission:
 
 
 def admit(database: Database, node: Node, token: str, count: int) -> Admission | None:
-    """A share of the stage for a leased batch. With None, the lease has ended and the batch waits."""
+    """A share of the stage for a leased batch. With None, the lease has ended and the batch waits.
+
+    Ask before any effect starts: unlike `claims.release`, this marks no ticket as in doubt.
+    """
     stage, mine, here = node.stage, batches.c.token == token, batches.c.stage == node.name
-    unleased = {"token": None, "worker": None, "child": None, "slots": 0}
 
     def work(connection: sa.Connection) -> Admission | None:
         if connection.scalar(sa.select(batches.c.id).where(mine).with_for_update()) is None:
@@ -40,7 +43,7 @@ def admit(database: Database, node: Node, token: str, count: int) -> Admission |
             taken = sa.select(sa.func.sum(batches.c.slots)).where(here, batches.c.token != token)
             slots = min(stage.concurrency - (connection.scalar(taken) or 0), stage.threads, count)
             if slots <= 0:
-                connection.execute(batches.update().where(mine).values(wait=SLOT, **unleased))
+                connection.execute(batches.update().where(mine).values(wait=SLOT, **UNLEASED))
                 return None
         if stage.rate:
             now = connection.execute(database.select_now).scalar_one()
@@ -49,7 +52,7 @@ def admit(database: Database, node: Node, token: str, count: int) -> Admission |
                 idle = here, batches.c.token.is_(None), batches.c.wait.is_(None), batches.c.due <= now
                 others = sa.select(batches.c.id).where(*idle).with_for_update(skip_locked=True)
                 later = batches.update().where(mine | batches.c.id.in_(others))
-                connection.execute(later.values(due=start - LONGEST_SLEEP * 0.75, **unleased))
+                connection.execute(later.values(due=start - LONGEST_SLEEP * 0.75, **UNLEASED))
                 return None
             allowed, delay = min(count, max(1, int(stage.rate * SPAN))), start - now
             connection.execute(

@@ -29,8 +29,10 @@ def work(crew: Crew, batch: Due) -> None:
     log = logs.get_logger().bind(batch=batch.batch, stage=batch.stage)
     delay, trouble = 0.0, None
     try:
-        claim = claims.claim(
-            journal, batch.batch, crew.claimant, token, lambda it: Pace(it, batch.stage).batch
+        claim = patiently(
+            lambda: claims.claim(
+                journal, batch.batch, crew.claimant, token, lambda it: Pace(it, batch.stage).batch
+            )
         )
         if claim is None:
             return
