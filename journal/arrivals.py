@@ -77,9 +77,10 @@ def accept(
     """Commit new tickets, their batches and their duplicate keys together."""
     database, script = journal.database, Script(journal.database)
     draft.packer.flush()
-    if if_current:
-        script.require(_REVISION, 1, {"revision": draft.revision}, _if_current)
     ready = writing.add(database, script, draft)
+    if if_current:
+        # After the packs, at which an accept that is sent again waits for its first attempt to end.
+        script.require(_REVISION, 1, {"revision": draft.revision}, _if_current)
     if keys:
         script.add(
             _add, {"source": source, **database.spread(sorted((_hashed(key), *it) for key, it in keys))}

@@ -53,25 +53,36 @@ class _Part(NamedTuple):
     """What the values that it returns are counted as. Nulls do not count."""
 
 
+class _Requirement(NamedTuple):
+    parts: Sequence[_Part]
+    values: Values
+    wanted: int
+
+
 class Script:
     def __init__(self, database: Database) -> None:
         self._database, self._dialect = database, shared(database.postgres)
-        self._parts: list[tuple[_Part, Sequence[Values]]] = []
-        self._wanted: dict[str, int] = {}
+        self._required: dict[str, _Requirement] = {}
+        self._joined: list[tuple[_Part, Values]] = []
+        self._apart: list[tuple[_Part, Sequence[Values]]] = []
         self._after: list[Callable[[sa.Connection], list[Due]]] = []
         self.counts: Mapping[str, int] = {}
-        """By subject, once it has run."""
+        """By the subjects given as `count_as`, once it has run."""
 
     def add(self, statement: Statement, *rows: Values, count_as: str | None = None) -> None:
         """Run a statement once for each set of values."""
-        if rows:
-            self._parts.append((_Part(statement, count_as), rows))
+        part = _Part(statement, count_as)
+        if self._database.postgres and len(rows) <= _MOST_REPEATS:
+            self._joined += [(part, it) for it in rows]
+        elif rows:
+            self._apart.append((part, rows))
 
     def require(self, subject: str, count: int, values: Values, *statements: Statement) -> None:
-        """Refuse the whole script unless these return `count` rows in all. Add such statements first."""
-        self._wanted[subject] = count
-        for statement in statements:
-            self.add(statement, values, count_as=subject)
+        """Refuse the whole script unless these return `count` rows in all.
+
+        Requirements run before everything else, in the order in which they were given.
+        """
+        self._required[subject] = _Requirement([_Part(it, subject) for it in statements], values, count)
 
     def then(self, work: Callable[[sa.Connection], list[Due]]) -> None:
         """Work that must see what the statements wrote. It makes the script a whole transaction."""
@@ -80,41 +91,37 @@ class Script:
     def commit(self) -> list[Due]:
         """It may run twice if the connection breaks. Returns the batches that `then` woke."""
         database = self._database
-        single = database.postgres and not self._after and all(map(self._joins, self._parts))
-        return (database.read if single else database.transact)(self.run)
+        one_statement = database.postgres and not (self._apart or self._after)
+        return (database.read if one_statement else database.transact)(self.run)
 
     def run(self, connection: sa.Connection) -> list[Due]:
         """Inside the caller's transaction."""
-        counts = Counter(self._run_joined(connection) if self._database.postgres else {})
-        for part, rows in self._parts:
-            if not self._joins((part, rows)):
-                self._check(counts, before=part.subject)
-                statement = _alone(self._dialect, part.statement)
-                result = connection.execute(statement, [_numbered(it, 0) for it in rows])
-                if part.subject:
-                    counts[part.subject] += sum(it is not None for it in result.scalars())
-        self._check(counts)
+        counts: Counter[str] = Counter()
+        if self._database.postgres:
+            counts.update(self._run_joined(connection))
+        else:
+            for subject, (parts, values, wanted) in self._required.items():
+                if sum(self._run_apart(connection, part, [values]) for part in parts) != wanted:
+                    raise Unmet(subject)
+        for part, rows in self._apart:
+            count = self._run_apart(connection, part, rows)
+            if part.subject:
+                counts[part.subject] += count
         self.counts = counts
         return [woken for work in self._after for woken in work(connection)]
 
-    def _joins(self, entry: tuple[_Part, Sequence[Values]]) -> bool:
-        return self._database.postgres and len(entry[1]) <= _MOST_REPEATS
-
-    def _check(self, counts: Mapping[str, int], before: str | None = None) -> None:
-        for subject, count in self._wanted.items():
-            if subject == before:
-                return
-            if counts[subject] != count:
-                raise Unmet(subject)
+    def _run_apart(self, connection: sa.Connection, part: _Part, rows: Sequence[Values]) -> int:
+        result = connection.execute(_alone(self._dialect, part.statement), [_numbered(it, 0) for it in rows])
+        return sum(it is not None for it in result.scalars()) if part.subject else 0
 
     def _run_joined(self, connection: sa.Connection) -> Mapping[str, int]:
-        joined = [(part, it) for part, rows in filter(self._joins, self._parts) for it in rows]
+        joined = [(part, it.values) for it in self._required.values() for part in it.parts] + self._joined
         if not joined:
             return {}
-        values = {f"wanted_{subject}": count for subject, count in self._wanted.items()}
+        values = {f"wanted_{subject}": it.wanted for subject, it in self._required.items()}
         for number, (_, row) in enumerate(joined):
             values |= _numbered(row, number)
-        statement = _together(self._dialect, tuple(it for it, _ in joined), tuple(self._wanted))
+        statement = _together(self._dialect, tuple(it for it, _ in joined), tuple(self._required))
         try:
             return connection.execute(statement, values).one()._asdict()
         except sa.exc.DBAPIError as error:
@@ -134,7 +141,11 @@ def _alone(dialect: Dialect, statement: Statement) -> sa.Executable:
 
 @lru_cache(maxsize=256)
 def _together(dialect: Dialect, parts: Sequence[_Part], required: Sequence[str]) -> sa.Executable:
-    """Postgres runs the counted statements first, in their order, and the rest once that has gone well."""
+    """Postgres runs a part when the main query reads it, and those that nothing reads at the very end.
+
+    So the counted parts run first, in the order of the columns. That is how its executor works, and is not
+    promised. In another order, a refusal would still undo everything, but might show as a clash of keys.
+    """
     counted: dict[str, sa.ColumnElement[int]] = {}
     named = [part.statement(dialect, Given(at)).cte(f"part_{at}") for at, part in enumerate(parts)]
     for part, statement in zip(parts, named, strict=True):
