@@ -134,10 +134,15 @@ class Intake:
             number += 1
         if tickets:
             draft = Draft(journal, project, revision.id)
-            draft.add(tickets)
-            # New tickets come last in their keys, so they wake nobody.
-            draft.keys.clear()
-            ready = arrivals.accept(journal, draft, source, keys, if_current=self._deployed)
+            try:
+                draft.add(tickets)
+                # New tickets come last in their keys, so they wake nobody.
+                draft.keys.clear()
+                ready = arrivals.accept(journal, draft, source, keys, if_current=self._deployed)
+            except BaseException:
+                # The same documents may be offered again.
+                draft.packer.abandon()
+                raise
             self.services.doorbell.ring(ready)
             Reporter().committed(draft)
         return receipts

@@ -142,9 +142,9 @@ class Packer:
     def __init__(self, bodies: Bodies) -> None:
         self._bodies = bodies
         self._name = new_name()
-        self._pieces: list[bytes] = []
+        self._filling: list[Body] = []
         self._size = 0
-        self._full: list[tuple[str, list[bytes]]] = []
+        self._full: list[tuple[str, list[Body]]] = []
         self.names: set[str] = set()
         """Every pack that a placed body is in, new or old."""
         self.bytes = 0
@@ -161,7 +161,9 @@ class Packer:
                 assert place
             elif size:
                 place = (self._name, self._size, size)
-                self._pieces.append(body.data or body.read())
+                if body.data is None:
+                    body.read()
+                self._filling.append(body)
                 self._size += size
                 self.bytes += size
                 if self._size >= limits.SMALL_BODY:
@@ -174,19 +176,26 @@ class Packer:
 
     def write_full(self) -> None:
         while self._full:
-            name, pieces = self._full[-1]
-            self._bodies.write(name, b"".join(pieces))
+            name, members = self._full[-1]
+            self._bodies.write(name, b"".join([it.data or it.read() for it in members]))
             self._full.pop()
 
     def flush(self) -> None:
-        if self._pieces:
+        if self._filling:
             self._close_pack()
         self.write_full()
         self.names.discard(_NOWHERE[0])
 
+    def abandon(self) -> None:
+        """Take back the places that were not written, or the next packer would trust them."""
+        self._close_pack()
+        while self._full:
+            for body in self._full.pop()[1]:
+                body.place = None
+
     def _close_pack(self) -> None:
-        self._full.append((self._name, self._pieces))
-        self._name, self._pieces, self._size = new_name(), [], 0
+        self._full.append((self._name, self._filling))
+        self._name, self._filling, self._size = new_name(), [], 0
 
 
 class _Measured:
