@@ -30,9 +30,11 @@ _POSTGRES_OPTIONS = {
 }
 # Tables grow from empty to millions of rows between two runs of ANALYZE, and a plan that scans one
 # because it looked small is then kept for the life of the connection. Every query here has an index.
+# Whatever the server's default, a statement that follows a lock must see what its last holder wrote.
 _POSTGRES_SESSION = (
     "SET idle_in_transaction_session_timeout = '15s'; "
-    "SET enable_seqscan = off; SET random_page_cost = 1.1; SET jit = off"
+    "SET enable_seqscan = off; SET random_page_cost = 1.1; SET jit = off; "
+    "SET default_transaction_isolation = 'read committed'"
 )
 _SQLITE_SESSION = (
     "PRAGMA journal_mode = WAL",
