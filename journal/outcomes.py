@@ -53,12 +53,12 @@ def outcomes(journal: Journal, ids: Collection[int], *, counting_busy: bool = Tr
     fed = [it.id for it in known if it.id == it.root and it.unfinished]
     forks = [it.id for it in known if it.id != it.root]
     obstacle = states.obstacle(database)
-    for column, wanted in ((tickets.c.root, fed), (tickets.c.id, forks)):
+    for column, wanted, counted in ((tickets.c.root, fed, _CURRENT), (tickets.c.id, forks, [states.VISIBLE])):
         if not wanted:
             continue
         columns = (states.shown(obstacle).label("state"), _moving(obstacle).label("moving"), tickets.c.error)
         rows = sa.select(column.label("id"), *columns).select_from(states.WITH_BATCH)
-        rows = rows.where(database.among(column, wanted), UNFINISHED, *_CURRENT[: 2 if wanted is fed else 1])
+        rows = rows.where(database.among(column, wanted), UNFINISHED, *counted)
         it = rows.subquery().c
         query = sa.select(it.id, it.state, it.moving, sa.func.count(), sa.func.min(it.error))
         for ticket, state, moving, count, error in database.run(query.group_by(it.id, it.state, it.moving)):
@@ -66,6 +66,10 @@ def outcomes(journal: Journal, ids: Collection[int], *, counting_busy: bool = Tr
             outcome.counts[state] += count
             outcome.settled &= not moving
             outcome.error = error if state == FAILED else outcome.error or error
+    # These may have settled since the first look, and have given their response on the way.
+    if late := [it for it in fed if found[it].settled and not found[it].answered]:
+        for row in database.run(_select_known(database), {"ids": late}):
+            found[row.id].answered = row.answered
     return found
 
 
@@ -76,7 +80,7 @@ def _select_known(database: Dialect) -> sa.Executable:
     at_work = batches.c.id == fork.c.batch, batches.c.wait.is_(None), batches.c.hold.is_(None)
     answered = sa.exists().where(responses.c.root == tickets.c.id)
     facts = {"unfinished": unfinished, "busy": unfinished.where(*at_work), "answered": answered}
-    query = sa.select(tickets.c["id", "root", "pipeline"], *(it.label(name) for name, it in facts.items()))
+    query = sa.select(*tickets.c["id", "root", "pipeline"], *(it.label(name) for name, it in facts.items()))
     return query.where(database.among(tickets.c.id, sa.bindparam("ids")), states.VISIBLE)
 
 
