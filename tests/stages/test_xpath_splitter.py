@@ -1,4 +1,5 @@
 import io
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -44,7 +45,16 @@ def elements(children):
 NODES = st.recursive(
     st.sampled_from(["x", "é&amp;", " ", "<!--c-->", "<a/>", "<b>x</b>"]), elements, max_leaves=30
 )
-FILES = st.lists(NODES, max_size=8).map(lambda it: f'<r xmlns:n="urn:n">{"".join(it)}</r>'.encode())
+
+
+def file_of(nodes, plain):
+    content = "".join(nodes)
+    if plain:
+        return f"<r>{re.sub(r'n:(?=a)| xmlns=.(urn:n)?.', '', content)}</r>".encode()
+    return f'<r xmlns:n="urn:n">{content}</r>'.encode()
+
+
+FILES = st.builds(file_of, st.lists(NODES, max_size=8), st.booleans())
 STREAMING = [
     "/r", "/r/a", "a", "./a/b", "/*/*", "//a", "//*", ".//n:a", "/r//a/b", "//a//b", "/r/n:*", "/r/a | //b",
     "/r/*[local-name()='a']", "//*[local-name() = 'a' and @k]/b", "/r/a[@k='1']/*", "//a[b]", "//a[not(*)]",

@@ -23,6 +23,8 @@ class Selector:
         self._path, self._allow_empty = path, allow_empty
         plan = syntax.plan(path.source, path.namespaces)
         self.streams = plan is not None
+        self.disposable = bool(plan and not plan.nests)
+        """Whether the caller may empty the elements: they are nobody else's, and hold no other part."""
         self._candidates = XPath(plan.candidates, path.namespaces) if plan and plan.filtered else path
         self._root_test = XPath(syntax.root_test(path.source), path.namespaces)
 

@@ -52,6 +52,8 @@ class Plan:
     """Selects, from their start tags alone, the elements that may turn out to be parts."""
     filtered: bool
     """Whether a complete candidate must still pass a predicate."""
+    nests: bool
+    """Whether one candidate may be inside another."""
 
 
 def plan(source: str, namespaces: dict[str, str]) -> Plan | None:
@@ -77,7 +79,8 @@ def plan(source: str, namespaces: dict[str, str]) -> Plan | None:
                 else:
                     return None
         branches.append(_text(kept))
-    return Plan(" | ".join(branches), filtered)
+    candidates = " | ".join(branches)
+    return Plan(candidates, filtered, any(it.text in ("|", "//", "descendant") for it in tokens(candidates)))
 
 
 def root_test(source: str) -> str:

@@ -21,6 +21,9 @@ from paperway.stages.xml.xpath import XPath
 
 _HEADER_HINT = "A header is what comes before the part, outside other parts. "
 
+# libxml2 keeps an element's line in 16 bits.
+_LAST_LINE = 65535
+
 
 class XpathSplitter(ExtractingStage):
     """Fork a ticket for each element that a path selects. Most paths stream, so the file may be any size."""
@@ -79,7 +82,7 @@ class XpathSplitter(ExtractingStage):
     def _parts(self, document: Document) -> Iterator[Document]:
         envelope = Envelope() if self.keep_envelope or self.header_attributes else None
         declaration = b"" if self.xml_omit_decl else xml.DECLARATION
-        cut, version = _Cutter().cut, 0
+        cut, version = _Cutter(self._selector.disposable and not envelope).cut, 0
         header: Attributes = {}
         for index, element in enumerate(self._selector.select(document, envelope), 1):
             if envelope and self.keep_envelope:
@@ -114,10 +117,12 @@ class _Cutter:
     """Takes an element out as bytes and, where a copy equals what they parse to, as a tree as well.
 
     Copying takes half the time of parsing. But a copy loses the inherited prefixes that only values
-    use, as in xsi:type="t:Rush", and knows things from a DTD that the bytes do not.
+    use, as in xsi:type="t:Rush", and knows things from a DTD that the bytes do not. Moving the content
+    of a `disposable` element to a new root is quicker still, but lxml would rewrite its namespaces.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, disposable: bool) -> None:
+        self._disposable = disposable
         self._parent: object = self
         self._copies = True
         self._inherited = 0
@@ -130,6 +135,11 @@ class _Cutter:
         # A large part is parsed when it is needed, so that two trees of it are not held at once.
         if not self._copies or len(data) > limits.MIB:
             return data, None
+        if self._disposable and b"xml" not in data:
+            moved = etree.Element(element.tag, element.attrib)
+            moved.text, moved.sourceline = element.text, min(element.sourceline or 0, _LAST_LINE)
+            moved.extend(element)
+            return data, moved
         tree = element.__copy__()  # type: ignore[attr-defined]
         tree.tail = None
         if self._inherited and tree.nsmap != element.nsmap:
