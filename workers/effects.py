@@ -78,6 +78,7 @@ class Effects:
                     if not invocation.skips(ticket.document, context) and (
                         output := invocation.stage.output(ticket.document, context)
                     ):
+                        ticket.output = output[0]
                         announced.append((ticket, *output))
         finally:
             runner.stages.deadline[0] = 0.0
@@ -89,11 +90,10 @@ class Effects:
     def _group_size(self) -> int:
         if self._interval:
             return 1
-        if isinstance(self._node.stage, BulkStage) and not self._node.stage.concurrency:
-            return self._node.stage.most_at_once
-        if self._once:
-            return 1
-        return min(-(-self._line.ready // self._threads), self._pace.slice, _GROUP)
+        stage, share = self._node.stage, -(-self._line.ready // self._threads)
+        if isinstance(stage, BulkStage) and not stage.concurrency:
+            return min(share, stage.most_at_once)
+        return 1 if self._once else min(share, self._pace.slice, _GROUP)
 
     def _start(self) -> None:
         groups: list[list[Ticket]] = []

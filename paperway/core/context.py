@@ -90,6 +90,11 @@ class Context:
         return trace.headers(ticket.span(len(ticket.steps)) if trace.recorded else trace.parent)
 
     @property
+    def output(self) -> str | None:
+        """The name that the stage's `output` gave for this document, if it was asked."""
+        return self.current.output
+
+    @property
     def held(self) -> tuple[Document, ...]:
         """What the ticket has set aside. Set it only when nothing can fail any more."""
         return self.current.trip.held

@@ -53,7 +53,7 @@ class Moves:
             ticket.parts = result
             return []
         step = Step(STATUS, node.name, time(), duration, SUCCESS, note and printable(note))
-        step.repeat = ticket.in_doubt
+        step.repeat, ticket.output = ticket.in_doubt, None
         ticket.steps.append(step)
         try:
             if isinstance(result, BaseException):

@@ -123,6 +123,8 @@ class Ticket(Struct, gc=False, eq=False):
     """A split that is yet to be read."""
     response: tuple[Document, int, dict[str, str]] | None = None
     spans: dict[int, str] | None = None
+    output: str | None = None
+    """The name that was announced for it at this stage."""
 
     def span(self, step: int) -> str:
         """The span id of `steps[step]`, which a call or a fork may need before that step is written."""

@@ -145,3 +145,20 @@ def test_a_file_system_without_hard_links_works(tmp_path, monkeypatch):
 def test_a_file_has_one_name_however_its_path_is_written(tmp_path, written):
     stage, document = FileWriter(output_file=written.replace("WORKDIR", str(tmp_path))), Document()
     assert stage.name(document, context_for(document, workdir=tmp_path)) == str(tmp_path / "out/a")
+
+
+def test_in_a_group_each_document_has_its_own_outcome_and_no_file_stays_open(tmp_path):
+    (tmp_path / "taken").write_bytes(b"theirs")
+    names = ["a", "taken", "../out", "b", "a", "a"]
+    bodies = [b"1", b"2", b"3", b"4", b"1", b"6"]
+    documents = [Document(body, attributes={"n": name}) for name, body in zip(names, bodies, strict=True)]
+    contexts = [context_for(it, workdir=tmp_path) for it in documents]
+    open_before = len(os.listdir("/proc/self/fd"))
+    results = FileWriter(output_file="{{ n }}").process_all(documents, contexts)
+    assert [isinstance(it, DocumentError) for it in results] == [False, True, True, False, False, True]
+    assert {it.name: it.read_bytes() for it in tmp_path.iterdir()} == {
+        "a": b"1",
+        "taken": b"theirs",
+        "b": b"4",
+    }
+    assert len(os.listdir("/proc/self/fd")) <= open_before

@@ -7,7 +7,7 @@ import shutil
 import stat
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from paperway.core import text
 from paperway.core.body import Body, digest_stream
@@ -39,17 +39,58 @@ def fault(name: str, error: OSError) -> DocumentError:
     return DocumentError(message, kind="write") if error.errno in _LASTING else PassingFault(message)
 
 
+class Unnamed:
+    """Files that have no name until they are whole, and that vanish with their process.
+
+    Several that are written ahead, before the first is synced, share the disk's commit.
+    """
+
+    def __init__(self) -> None:
+        self._ahead: dict[tuple[str, bytes], int] = {}
+
+    def write_ahead(self, name: str, body: Body) -> None:
+        """A fault here recurs in `link`."""
+        if _UNNAMED and (key := (name, body.digest())) not in self._ahead:
+            with suppress(OSError):
+                self._ahead[key] = descriptor = _write_unnamed(name, body)
+                # Linux starts to write the pages that it is told to drop.
+                os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+
+    def link(self, name: str, body: Body) -> bool:
+        """Make the body durable, and then give it the name. False if this file system has no such files."""
+        if not _UNNAMED:
+            return False
+        try:
+            descriptor = self._ahead.pop((name, body.digest()), None) if self._ahead else None
+            descriptor = _write_unnamed(name, body) if descriptor is None else descriptor
+            try:
+                os.fsync(descriptor)
+                # Only with a folder descriptor, which an absolute path ignores, does Python follow the link.
+                os.link(f"/proc/self/fd/{descriptor}", name, src_dir_fd=descriptor)
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            if error.errno in _UNSUPPORTED:
+                return False
+            raise
+        return True
+
+    def close(self) -> None:
+        while self._ahead:
+            os.close(self._ahead.popitem()[1])
+
+
 class Disk:
     """The file system, as one document's Destination. The caller syncs the folder afterwards."""
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, context: Context, unnamed: Unnamed | None = None) -> None:
+        self._context, self._unnamed = context, unnamed or Unnamed()
 
     def create(self, name: str, body: Body) -> bool:
         if body.size > WORTH_A_LOOK and self._taken(name):
             return False
         try:
-            if not _link_unnamed(name, body):
+            if not self._unnamed.link(name, body):
                 with self._staged(name, body) as staged:
                     _move_if_free(staged, name)
         except OSError as error:
@@ -150,27 +191,19 @@ def sync_folder(folder: str) -> None:
             raise
 
 
-def _link_unnamed(name: str, body: Body) -> bool:
-    """Write a file that has no name until it is whole. False if this file system has no such files."""
-    if not _UNNAMED:
-        return False
+def _write_unnamed(name: str, body: Body) -> int:
     folder = os.path.dirname(name)
     try:
         descriptor = os.open(folder, os.O_WRONLY | _UNNAMED, 0o666)
-        try:
-            _fill(descriptor, body)
-            # Only with a folder descriptor, which an absolute path ignores, does Python follow the link.
-            os.link(f"/proc/self/fd/{descriptor}", name, src_dir_fd=descriptor)
-        finally:
-            os.close(descriptor)
-    except OSError as error:
-        if error.errno == errno.ENOENT and error.filename == folder:
-            make_folder(folder)
-            return _link_unnamed(name, body)
-        if error.errno in _UNSUPPORTED:
-            return False
+    except FileNotFoundError:
+        make_folder(folder)
+        return _write_unnamed(name, body)
+    try:
+        _write(descriptor, body)
+    except BaseException:
+        os.close(descriptor)
         raise
-    return True
+    return descriptor
 
 
 def _move_if_free(staged: str, name: str) -> None:
@@ -195,11 +228,15 @@ def _regular(name: str) -> os.stat_result:
 
 
 def _fill(descriptor: int, body: Body) -> None:
+    _write(descriptor, body)
+    os.fsync(descriptor)
+
+
+def _write(descriptor: int, body: Body) -> None:
     for block in text.blocks(body) if body.data is None else [body.data]:
         written = os.write(descriptor, block)
         while written < len(block):
             written += os.write(descriptor, block[written:])
-    os.fsync(descriptor)
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """Delivery to a folder."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
 from functools import cached_property
 from typing import Self
 
@@ -10,17 +11,17 @@ from pydantic import model_validator
 from paperway.core.context import Context
 from paperway.core.document import Document
 from paperway.core.errors import PassingFault
-from paperway.core.stage import Effect
+from paperway.core.stage import BulkStage, Effect
 from paperway.core.templates import PathTemplate
 from paperway.stages.writers import disk
-from paperway.stages.writers.writer import Writer
+from paperway.stages.writers.writer import WORTH_A_LOOK, Writer
 
 
 def _is_suffix(done_file: PathTemplate) -> bool:
     return done_file.source[:1] == "." and "/" not in done_file.source
 
 
-class FileWriter(Writer):
+class FileWriter(Writer, BulkStage):
     """Write the document to a file. The file appears whole or not at all."""
 
     output_file: PathTemplate
@@ -47,6 +48,11 @@ class FileWriter(Writer):
         # Syncs that overlap share the disk's commits. Appends keep their order instead.
         return 1 if self.append else 8
 
+    @property
+    def most_at_once(self) -> int:
+        # Each holds a file open.
+        return 1 if self.append else 8
+
     def written_paths(self) -> Mapping[str, PathTemplate]:
         if self.done_file and _is_suffix(self.done_file):
             return {"output_file": self.output_file}
@@ -62,6 +68,29 @@ class FileWriter(Writer):
     def output(self, document: Document, context: Context) -> tuple[str, bytes] | None:
         return None if self.append else super().output(document, context)
 
+    @cached_property
+    def _unnamed(self) -> disk.Unnamed:
+        return disk.Unnamed()
+
+    def process_all(
+        self, documents: Sequence[Document], contexts: Sequence[Context]
+    ) -> Sequence[Document | Exception]:
+        pairs = list(zip(documents, contexts, strict=True))
+        results: list[Document | Exception] = []
+        with closing(self._unnamed):
+            for document, context in pairs if len(pairs) > 1 and not self.append else ():
+                if document.size <= WORTH_A_LOOK:
+                    with suppress(Exception):
+                        self._unnamed.write_ahead(
+                            context.output or self.name(document, context), self.content(document)
+                        )
+            for document, context in pairs:
+                try:
+                    results.append(self.process(document, context))
+                except Exception as fault:
+                    results.append(fault)
+        return results
+
     def process(self, document: Document, context: Context) -> Document:
         flag = self.done_file.render(document, context) if self.done_file else None
         try:
@@ -71,7 +100,7 @@ class FileWriter(Writer):
                 disk.append(name, self.content(document), mark, context.idempotency_key)
                 context.note(f"appended to {name}")
             else:
-                name = self.deliver(disk.Disk(context), document, context)
+                name = self.deliver(disk.Disk(context, self._unnamed), document, context)
         except OSError as error:
             raise disk.fault(self.name(document, context), error) from None
         self._unsynced.add(os.path.dirname(name))

@@ -60,7 +60,7 @@ class Writer(Stage):
 
     def deliver(self, destination: Destination, document: Document, context: Context) -> str:
         """Write the document by the rules of `ifExists`, and give the name that holds it."""
-        name, body = self.name(document, context), self.content(document)
+        name, body = context.output or self.name(document, context), self.content(document)
         if self.if_exists == "replace":
             context.announce(name, body.digest())
             destination.replace(name, body)
