@@ -27,6 +27,9 @@ from paperway.workers.telemetry.reporter import Reporter
 
 _FRESH = 0.5
 
+# Each refusal means that a rival has got one of the keys in, or that someone has deployed.
+_MOST_TRIES = 50
+
 
 class UnknownPipeline(NotFound):
     pass
@@ -80,7 +83,7 @@ class Intake:
         # A document sent after `deploy` has returned must get the new revision. On a cluster, the commit
         # sees to that.
         revision = self.revision() if self._deployed else None
-        while True:
+        for _ in range(_MOST_TRIES):
             if revision is None or not revision.project.find(target):
                 revision = self.services.library.current()
             keys = () if unknown else {it.key for it in offered if it.key is not None}
@@ -92,6 +95,7 @@ class Intake:
                 return self._accept(revision, self.entry(revision, target), offered, source, taken)
             except Overtaken:
                 revision, unknown = None, False
+        raise Outage("the journal keeps refusing these documents for their keys or their revision")
 
     @staticmethod
     def entry(revision: Revision, target: str) -> Node:

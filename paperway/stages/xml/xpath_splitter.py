@@ -137,7 +137,8 @@ class _Cutter:
             return data, None
         if self._disposable and b"xml" not in data:
             moved = etree.Element(element.tag, element.attrib)
-            moved.text, moved.sourceline = element.text, min(element.sourceline or 0, _LAST_LINE)
+            moved.text = element.text
+            moved.sourceline = min(element.sourceline or 0, _LAST_LINE)  # type: ignore[misc]
             moved.extend(element)
             return data, moved
         tree = element.__copy__()  # type: ignore[attr-defined]
