@@ -7,8 +7,8 @@ import signal
 import sys
 import threading
 from collections.abc import Collection
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import dramatiq
@@ -57,10 +57,7 @@ def run(assignment: Assignment, vitals: Vitals, lone_batch: Due | None) -> None:
     if lone_batch:
         shift.work(crew, lone_batch)
     else:
-        # Dramatiq's threads take turns, and each would open every stage and keep a heap of its own.
-        # This pool has only as many as were needed at once.
-        lanes = ThreadPoolExecutor(LANES, "paperway-lane")
-        broker = Broker(doorbell, lambda it: lanes.submit(_act, crew, it).result(), assignment.queues, LANES)
+        broker = Broker(doorbell, partial(_act, crew), assignment.queues, LANES)
         worker = dramatiq.Worker(broker, worker_threads=LANES, worker_timeout=_LISTEN_MILLISECONDS)
         worker.start()
         # The signal may reach another thread, and Python runs its handler only when this one wakes.
