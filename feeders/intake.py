@@ -116,7 +116,7 @@ class Intake:
         # Ids give the order under `orderBy`, so those that were set aside earlier will not do.
         take = journal.ticket_ids if project.ordered else self._ids.take
         number, now = take(wanted) if wanted else 0, time.time()
-        workdir, traced = self.services.workdir, tracing.is_on()
+        workdir = self.services.workdir
         tickets, keys, receipts = [], [], []
         for arrival in offered:
             digest = None if arrival.key is None else arrival.document.content.digest().hex()[:32]
@@ -124,7 +124,7 @@ class Intake:
                 earlier = taken[arrival.key]
                 receipts.append(Receipt(earlier.ticket, True, earlier.digest != digest))
                 continue
-            trace = tracing.begin(arrival.trace) if traced else arrival.trace
+            trace = tracing.begin(arrival.trace)
             trip = Trip(node.pipeline, workdir, arrival.origin, (), None, None, now, trace, arrival.watched)
             ticket = Ticket(number, arrival.document, node.name, number, trip=trip)
             ticket.steps.append(Step(NEW, node.name, now, 0.0, None, source or None, ticket.snapshot()))

@@ -17,10 +17,6 @@ _PROTOCOL = "http/protobuf"
 _lock = threading.Lock()
 
 
-def is_on() -> bool:
-    return _spans() is not None
-
-
 def begin(sender: Trace | None) -> Trace | None:
     """The trace of a document that is being accepted. With tracing off, the sender's is only passed on."""
     spans = _spans()
