@@ -1,26 +1,19 @@
 """One thread's connections to an HTTP service: signing in, and following redirects safely."""
 
-import logging
-import ssl
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from http.cookiejar import CookieJar, DefaultCookiePolicy
 
 import httpx
 
 from paperway.connectors import http_credentials, http_faults, http_urls
 from paperway.connectors.http import HttpResource
-from paperway.core import limits
+from paperway.connectors.http_connections import Connections
 from paperway.core.body import Body, Spool
 from paperway.core.errors import DocumentError, PassingFault
 
-_CONNECT_SECONDS = 10.0
 _MOST_REDIRECTS = 10
 _HARMLESS_HEADERS = {"accept", "accept-language", "content-type", "idempotency-key", "user-agent"}
-
-# httpx logs every URL with its query, which may hold a key.
-logging.getLogger("httpx").setLevel(logging.WARNING)
 
 
 @dataclass(frozen=True)
@@ -38,12 +31,10 @@ class Request:
 class Session:
     def __init__(self, resource: HttpResource, timeout: float) -> None:
         self._resource = resource
-        self._timeout = httpx.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS))
-        self._clients: dict[ssl.SSLContext, httpx.Client] = {}
+        self._connections = Connections(resource.proxy, timeout)
 
     def close(self) -> None:
-        while self._clients:
-            self._clients.popitem()[1].close()
+        self._connections.close()
 
     def locate(self, address: str, query: Mapping[str, str]) -> httpx.URL:
         """The URL for an address that is absolute, or below the resource's."""
@@ -59,10 +50,10 @@ class Session:
                     if response.is_success or response.status_code in accepted:
                         yield response
                         return
-                    if not (follow and response.next_request):
+                    if not (follow and response.has_redirect_location):
                         raise http_faults.refused(response)
                     handled |= response.status_code == 303
-                    request = _redirected(request, response, response.next_request.url, home)
+                    request = _redirected(request, response, home)
         except httpx.RequestError as error:
             fault = http_faults.broken(httpx.Request(request.method, request.url), error)
         except DocumentError as error:
@@ -76,45 +67,21 @@ class Session:
 
     def authorization(self) -> str:
         """The resource's Authorization, for protocols that borrow HTTP's tokens."""
-        return http_credentials.headers(self._resource, self._client(True))["Authorization"]
+        return http_credentials.headers(self._resource, self._connections)["Authorization"]
 
     def _send(self, request: Request, at_home: bool, refused: str | None = None) -> httpx.Response:
-        client, url = self._client(at_home), request.url
-        headers = httpx.Headers(client.headers, encoding="utf-8")
+        resource, url = self._resource, request.url
+        tls = http_credentials.tls(resource, identified=at_home)
         if at_home:
-            if url.userinfo:
-                headers["Authorization"] = http_credentials.basic(url.username, url.password)
-            for name, value in http_credentials.headers(self._resource, client, refused).items():
-                headers[name] = value
-        for name, value in request.headers.items():
-            if at_home or name.lower() in _HARMLESS_HEADERS:
-                headers[name] = value
-        if request.content:
-            headers["Content-Length"] = str(sum(piece.size for piece in request.content))
-        built = httpx.Request(
-            request.method,
-            url.copy_with(userinfo=b"") if url.userinfo else url,
-            headers=headers,
-            content=_blocks(request.content) if request.content else None,
-        )
-        response = client.send(built, stream=True)
-        if response.status_code == 401 and at_home and self._resource.token_url and not refused:
+            credentials = http_credentials.headers(resource, self._connections, refused)
+            headers = [*http_credentials.in_url(url), *credentials.items(), *request.headers.items()]
+        else:
+            headers = [it for it in request.headers.items() if it[0].lower() in _HARMLESS_HEADERS]
+        response = self._connections.send(request.method, url, headers, request.content, tls)
+        if response.status_code == 401 and at_home and resource.token_url and not refused:
             response.close()
-            return self._send(request, at_home, headers["Authorization"])
+            return self._send(request, at_home, response.request.headers["Authorization"])
         return response
-
-    def _client(self, identified: bool) -> httpx.Client:
-        context = http_credentials.tls(self._resource, identified=identified)
-        if context not in self._clients:
-            self._clients[context] = httpx.Client(
-                verify=context,
-                proxy=self._resource.proxy,
-                timeout=self._timeout,
-                headers={"User-Agent": "Paperway"},
-                # One document's cookies must not go out with the next.
-                cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
-            )
-        return self._clients[context]
 
 
 def download(response: httpx.Response, most: int) -> Body:
@@ -130,7 +97,15 @@ def download(response: httpx.Response, most: int) -> Body:
     return spool.finish()
 
 
-def _redirected(request: Request, response: httpx.Response, url: httpx.URL, home: object) -> Request:
+def _location(request: Request, response: httpx.Response) -> httpx.URL:
+    with suppress(httpx.InvalidURL, ValueError):
+        if (url := request.url.join(response.headers["Location"])).host:
+            return url
+    raise http_faults.refused(response, "Its Location is not a valid URL.")
+
+
+def _redirected(request: Request, response: httpx.Response, home: http_urls.Origin) -> Request:
+    url = _location(request, response)
     target, status = http_faults.shown(url), response.status_code
     if request.url.scheme == "https" and url.scheme != "https":
         raise http_faults.refused(response, f"It leads to {target}, which is not encrypted.")
@@ -149,10 +124,3 @@ def _redirected(request: Request, response: httpx.Response, url: httpx.URL, home
     if request.confidential and http_urls.origin(url) != home:
         raise http_faults.refused(response, f"A form is not sent on to another server. Set url to {target}.")
     return replace(request, url=url)
-
-
-def _blocks(content: Sequence[Body]) -> Iterator[bytes]:
-    for piece in content:
-        with piece.open() as stream:
-            while block := stream.read(limits.MIB):
-                yield block

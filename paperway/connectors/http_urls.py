@@ -3,12 +3,15 @@
 from collections.abc import Mapping
 from functools import lru_cache
 from urllib.parse import urlencode
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
 from paperway.connectors import http_faults
 from paperway.core import secrets
 from paperway.core.errors import DocumentError
+
+Origin = tuple[str, str, int | None]
 
 
 def locate(base: str | None, address: str, query: Mapping[str, str]) -> httpx.URL:
@@ -18,20 +21,28 @@ def locate(base: str | None, address: str, query: Mapping[str, str]) -> httpx.UR
             "the url must start with http:// or https://, unless its resource has a url",
             kind="configuration",
         )
-    url = _parse(address) if absolute or not base else _parse_base(base)
-    if base and absolute and origin(url) != origin(_parse_base(base)):
+    url = _parse(address if absolute or not base else base)
+    if base and absolute and origin(url) != origin(_parse(base)):
         raise DocumentError(
             f"{http_faults.shown(url)} is not on the resource's server, which alone gets its credentials",
             kind="configuration",
         )
-    path, _, own_query = ("" if absolute else address).partition("#")[0].partition("?")
+    path, own_query = _split("" if absolute else address)
+    if not (path or own_query or query):
+        return url
+    place, fixed_query = _split(str(url))
     if path:
-        url = url.copy_with(path=f"{url.raw_path.decode().partition('?')[0].rstrip('/')}/{path.lstrip('/')}")
-    if joined := "&".join(filter(None, (url.query.decode(), own_query, urlencode(query)))):
-        url = _parse(f"{url.copy_with(query=None, fragment=None)}?{joined}")
-    return url
+        place = f"{place.rstrip('/')}/{path.lstrip('/')}"
+    joined = "&".join(filter(None, (fixed_query, own_query, urlencode(query) if query else "")))
+    return _parse(f"{place}?{joined}" if joined else place)
 
 
+def _split(address: str) -> tuple[str, str]:
+    place, _, query = address.partition("#")[0].partition("?")
+    return place, query
+
+
+@lru_cache(maxsize=256)
 def _parse(address: str) -> httpx.URL:
     secrets.remember_url(address)
     try:
@@ -47,8 +58,15 @@ def _parse(address: str) -> httpx.URL:
     return url
 
 
-_parse_base = lru_cache(maxsize=256)(_parse)
-
-
-def origin(url: httpx.URL) -> tuple[str, str, int | None]:
+def origin(url: httpx.URL) -> Origin:
     return url.scheme, url.host, url.port
+
+
+@lru_cache(maxsize=256)
+def usual_proxy(server: Origin) -> str | None:
+    """The proxy that the environment names for a server."""
+    (scheme, host, port), proxies = server, getproxies()
+    proxy = proxies.get(scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(f"{host}:{port or (443 if scheme == 'https' else 80)}"):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"

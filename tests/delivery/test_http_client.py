@@ -2,12 +2,16 @@ import email
 import email.policy
 import email.utils
 import gzip
+import os
 import time
+import zlib
 
 import pytest
+import zstandard
 from pydantic import ValidationError
 
 from devtools.server import free_port
+from paperway.connectors.http_urls import usual_proxy
 from paperway.core.document import XML, Document
 from paperway.core.errors import DocumentError, PassingFault
 from paperway.core.stage import Effect
@@ -150,6 +154,53 @@ def test_a_redirect_that_would_lose_the_document_fails(service, status, follow):
     with pytest.raises(DocumentError, match=f"answered {status}"):
         run(HttpClient(url=service.url, follow_redirects=follow), b"x")
     assert len(service.requests) == 1
+
+
+@pytest.mark.parametrize("location", ["http://127.0.0.1:port/", "mailto:ann", "https:///a"])
+def test_a_redirect_to_nowhere_is_not_retried(service, location):
+    service.answer(302, Location=location)
+    with pytest.raises(DocumentError, match="Location is not a valid URL") as raised:
+        run(HttpClient(url=service.url, method="GET"), b"")
+    assert type(raised.value) is DocumentError
+
+
+def test_a_redirect_is_relative_to_the_address_that_gave_it(service):
+    service.answer(302, Location="../c/d?e=1#f")
+    run(HttpClient(url=service.url + "/a/b/x?y=1", method="GET"), b"")
+    assert service.requests[1].path == "/a/c/d?e=1"
+
+
+@pytest.mark.parametrize(
+    ("variable", "exempt", "used"),
+    [
+        ("http_proxy", "", True),
+        ("all_proxy", "example.com", True),
+        ("https_proxy", "", False),
+        ("http_proxy", "example.com, 127.0.0.1", False),
+        ("http_proxy", "*", False),
+    ],
+)
+def test_the_environment_names_the_proxy(
+    service, other_service, monkeypatch, request, variable, exempt, used
+):
+    for name in [it for it in os.environ if it.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv(variable, other_service.url.removeprefix("http://"))
+    monkeypatch.setenv("no_proxy", exempt)
+    usual_proxy.cache_clear()
+    request.addfinalizer(usual_proxy.cache_clear)
+    run(HttpClient(url=service.url + "/a"), b"x")
+    paths = [[it.path for it in server.requests] for server in (service, other_service)]
+    assert paths == ([[], [service.url + "/a"]] if used else [["/a"], []])
+
+
+@pytest.mark.parametrize(
+    ("name", "pack"), [("gzip", gzip.compress), ("deflate", zlib.compress), ("zstd", zstandard.compress)]
+)
+def test_each_compression_that_is_offered_is_read(service, name, pack):
+    service.answer(200, pack(b"answer"), Content_Encoding=name)
+    assert run(HttpClient(url=service.url), b"x").body == b"answer"
+    assert name in service.requests[0].headers["Accept-Encoding"].split(", ")
 
 
 def test_a_redirect_loop_ends(service):
