@@ -61,6 +61,8 @@ class Program:
     def __init__(self, resource: ProgramResource, time_limit: float, most_output: int) -> None:
         self._resource, self._time_limit, self._most_output = resource, time_limit, most_output
         self._watchdog: subprocess.Popen[bytes] | None = None
+        inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        self._variables = inherited | resource.environment
 
     def close(self) -> None:
         watchdog, self._watchdog = self._watchdog, None
@@ -85,8 +87,7 @@ class Program:
         self, command: Sequence[str], folder: Path, given: Body | None
     ) -> Iterator[subprocess.Popen[bytes]]:
         resource = self._resource
-        variables = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-        variables |= resource.environment | {name: it.reveal() for name, it in resource.secrets.items()}
+        variables = self._variables | {name: it.reveal() for name, it in resource.secrets.items()}
         with ExitStack() as stack:
             stdin: IO[bytes] | int = subprocess.DEVNULL
             if given is not None:
@@ -95,14 +96,14 @@ class Program:
                 with given.open() as stream:
                     shutil.copyfileobj(stream, file, limits.MIB)
                 file.seek(0)
-            self._watch("")
+            watch = self._watchdog_input()
             try:
                 process = subprocess.Popen(
                     command,
                     stdin=stdin,
                     stdout=subprocess.PIPE,
                     stderr=subprocess.PIPE,
-                    cwd=folder / (resource.working_directory or ""),
+                    cwd=folder / resource.working_directory if resource.working_directory else folder,
                     env=variables,
                     start_new_session=True,
                 )
@@ -112,13 +113,13 @@ class Program:
                 if isinstance(error, BlockingIOError):
                     raise PassingFault(message) from None
                 raise DocumentError(message, kind="program") from None
-            stack.callback(self._watch, "")
+            stack.callback(_tell, watch, "")
             stack.enter_context(process)
             stack.callback(_end_group, process)
-            self._watch(str(process.pid))
+            _tell(watch, str(process.pid))
             yield process
 
-    def _watch(self, group: str) -> None:
+    def _watchdog_input(self) -> IO[bytes]:
         if self._watchdog is None or self._watchdog.poll() is not None:
             self.close()
             self._watchdog = subprocess.Popen(
@@ -131,7 +132,7 @@ class Program:
                 start_new_session=True,
             )
         assert self._watchdog.stdin
-        self._watchdog.stdin.write(f"{group}\n".encode())
+        return self._watchdog.stdin
 
     def _follow(self, process: subprocess.Popen[bytes], name: str) -> tuple[Body, bytes]:
         assert process.stdout and process.stderr
@@ -166,6 +167,12 @@ class Program:
                 f"{name} was ended after {limit}. Raise timeout if it needs longer.", kind="timeout"
             )
         return output.finish(), complaint
+
+
+def _tell(watchdog: IO[bytes], group: str) -> None:
+    # If someone has killed it, the next run starts another.
+    with suppress(BrokenPipeError):
+        watchdog.write(f"{group}\n".encode())
 
 
 def _await_exit(process: subprocess.Popen[bytes], deadline: float) -> None:
