@@ -77,6 +77,31 @@ def test_a_channel_keeps_its_newest_items_once_and_values_stay_text(tmp_path):
     assert published(tmp_path) == ["c", "<b>"]
 
 
+@pytest.mark.parametrize("title", ["a & b ]]> </item>", "ü\r\n\t😀", "<!--x-->&amp;"])
+def test_a_title_is_read_back_as_it_was_given(tmp_path, title):
+    publish(tmp_path, [title], channel_title=title)
+    assert published(tmp_path) == published(tmp_path, "../title") == [title]
+
+
+@pytest.mark.parametrize("character", ["\0", "\x1f", "\ud800", "\ufffe", "\uffff"])
+def test_a_character_that_xml_forbids_fails_only_its_own_item(tmp_path, character):
+    assert "XML forbids" in str(publish(tmp_path, [character, "a"])[0])
+    assert published(tmp_path) == ["a"]
+
+
+def test_a_channel_that_someone_else_made_keeps_all_but_its_oldest_items(tmp_path):
+    (file := tmp_path / "feeds/news.xml").parent.mkdir()
+    file.write_text(
+        '<?xml version="1.0" encoding="ISO-8859-1"?><?xml-stylesheet href="a.xsl"?><rss><channel><!--ours-->'
+        "<title>Büro</title><item><title>b</title></item><item><title>a</title></item><ttl>5</ttl></channel></rss>",
+        "latin-1",
+    )
+    publish(tmp_path, ["ç"], channel_size=2)
+    assert (published(tmp_path), published(tmp_path, "../*[not(*)]")) == (["ç", "b"], ["Büro", "5"])
+    assert [it.text for it in etree.parse(file).xpath("//comment()")] == ["ours"]
+    assert "a.xsl" in file.read_text()
+
+
 def test_writers_of_one_channel_lose_no_item(tmp_path):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda number: publish(tmp_path, [str(number)], number, channel_size=99), range(1, 41)))

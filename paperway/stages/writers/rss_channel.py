@@ -2,8 +2,10 @@
 
 import fcntl
 import re
+import uuid
 from collections.abc import Sequence
 from email.utils import formatdate
+from functools import cached_property
 from pathlib import Path
 
 from lxml import etree
@@ -17,12 +19,13 @@ from paperway.core.errors import DocumentError
 from paperway.core.stage import BulkStage, Effect, Result
 from paperway.core.templates import PathTemplate, Template
 from paperway.core.templates.values import shown
+from paperway.stages import markup
 from paperway.stages.writers import disk
 
-_Item = tuple[str, etree._Element]
-"""An item's guid, and the item without it and without a date."""
+_Item = tuple[str, str]
+"""An item's guid, and its elements as text, without the guid and the date."""
 
-_NO_LINK = {"isPermaLink": "false"}
+_OTHER_SCHEME = re.compile(r"(?i)(?!https?:)[^/?#]*:")
 
 
 class RssChannel(BulkStage):
@@ -73,41 +76,46 @@ class RssChannel(BulkStage):
         return results
 
     def _item(self, document: Document, context: Context) -> _Item:
-        fields = {"title": self.item_title.render(document, context)}
+        fields = self._field("title", self.item_title.render(document, context))
         if self.item_link:
-            fields["link"] = link = self.item_link.render(document, context).strip()
-            if re.match(r"(?i)(?!https?:)[^/?#]*:", link):
+            link = self.item_link.render(document, context).strip()
+            if _OTHER_SCHEME.match(link):
                 raise DocumentError(f"itemLink gave {shown(link)}, which is no http(s) URL", kind="template")
+            fields += self._field("link", link)
         if self.item_description:
-            fields["description"] = self.item_description.html(document, context)
-        return context.idempotency_key, _element("item", fields)
+            fields += self._field("description", self.item_description.html(document, context))
+        return context.idempotency_key, fields
 
     def _publish(self, path: Path, items: list[_Item], context: Context) -> None:
         disk.make_folder(str(path.parent))
         # The file itself is replaced by each writer, so it cannot carry the lock.
         with path.with_name(f".{path.name}.lock").open("a") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            root, channel = self._read(path)
-            earlier, now = channel.findall("item"), formatdate(usegmt=True)
-            published = {it.findtext("guid") for it in earlier}
-            added = [it for it in reversed(items) if it[0] not in published][: self.channel_size]
-            for item in earlier:
-                channel.remove(item)
-            for guid, item in added:
-                channel.append(item)
-                etree.SubElement(item, "pubDate").text = now
-                etree.SubElement(item, "guid", _NO_LINK).text = guid
-            channel.extend(earlier[: self.channel_size - len(added)])
-            data = etree.tostring(root.getroottree(), encoding="utf-8", xml_declaration=True)
-            disk.Disk(context).replace(str(path), Body(data))
+            disk.Disk(context).replace(str(path), Body(self._with(items, *self._read(path))))
             disk.sync_folder(str(path.parent))
+
+    def _with(self, items: list[_Item], root: etree._Element, channel: etree._Element) -> bytes:
+        """The file's new bytes. The new items go in as text, at a mark in the tree."""
+        earlier, now = channel.findall("item"), formatdate(usegmt=True)
+        published = {it.text for it in channel.iterfind("item/guid")}
+        added = [it for it in reversed(items) if it[0] not in published][: self.channel_size]
+        mark = etree.Comment(uuid.uuid4().hex)
+        channel.insert(channel.index(earlier[0]) if earlier else len(channel), mark)
+        for item in earlier[self.channel_size - len(added) :]:
+            channel.remove(item)
+        text = "".join(
+            f'<item>{fields}<pubDate>{now}</pubDate><guid isPermaLink="false">{guid}</guid></item>\n'
+            for guid, fields in added
+        )
+        data = etree.tostring(root.getroottree(), encoding="utf-8", xml_declaration=True)
+        return data.replace(etree.tostring(mark), text.encode(), 1)
 
     def _read(self, path: Path) -> tuple[etree._Element, etree._Element]:
         if not path.exists() or not path.stat().st_size:
-            root, title = etree.Element("rss", version="2.0"), self.channel_title or path.stem
-            root.append(
-                _element("channel", {"title": title, "link": self.channel_link, "description": title})
-            )
+            title = self.channel_title or path.stem
+            texts = {"title": title, "link": self.channel_link, "description": title}
+            fields = "".join(map(self._field, texts, texts.values()))
+            root = xml.parse(Body(f'<rss version="2.0"><channel>{fields}</channel>\n</rss>'.encode()), None)
             return root, root[0]
         try:
             root = xml.parse(Body(path.read_bytes()), None)
@@ -117,13 +125,14 @@ class RssChannel(BulkStage):
             raise DocumentError(f"{path} has no /rss/channel. Choose another channelFile.", kind="write")
         return root, channel
 
-
-def _element(tag: str, children: dict[str, str]) -> etree._Element:
-    element = etree.Element(tag)
-    for name, text in children.items():
+    def _field(self, name: str, text: str) -> str:
         try:
-            etree.SubElement(element, name).text = text
+            self._trial.text = text
         except ValueError:
             raise DocumentError(f"the {name} {shown(text)} holds a character that XML forbids") from None
-    element.tail = "\n"
-    return element
+        return f"<{name}>{markup.escape(text)}</{name}>"
+
+    @cached_property
+    def _trial(self) -> etree._Element:
+        """lxml finds a forbidden character three times as fast as a regular expression does."""
+        return etree.Element("trial")
