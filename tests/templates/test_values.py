@@ -203,6 +203,7 @@ FRAGMENTS = st.sampled_from(
         "{{ a }}",
         "{{b}}",
         "{{ c }}",
+        "{{ document }}",
         "{{ if }}",
         "{{ none }}",
         "{{ range }}",
@@ -221,7 +222,7 @@ VALUES = st.recursive(
 @settings(max_examples=400, derandomize=True, deadline=None, database=None)
 @given(st.lists(FRAGMENTS, max_size=5).map("".join), VALUES, VALUES)
 def test_the_fast_path_gives_what_jinja_gives(source, a, b):
-    document = Document(attributes={"a": a, "b": b, "if": "x", "none": "y"})
+    document = Document(b"<a/>", attributes={"a": a, "b": b, "if": "x", "none": "y", "document": "z"})
 
     def outcome(compile_source):
         try:

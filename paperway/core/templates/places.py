@@ -92,6 +92,8 @@ class PathTemplate(Template[Path]):
 
     def text(self, document: Document, context: Context) -> str:
         """The path as it is filled in, which may be relative."""
+        if self.script.constant:
+            return self.script.constant
         head, rest = _head(pieces := self.script.pieces(document, context))
         try:
             if pieces and pieces[0] == "" and head.startswith("/"):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+from paperway.core import limits
 from paperway.core.context import Context
 from paperway.core.document import Document
 from paperway.core.templates.scope import RESERVED
@@ -13,7 +14,7 @@ from paperway.core.templates.values import as_json, as_text
 
 _MARKUP = re.compile(r"\{[{%#]")
 _NAME = re.compile(r"(?<!\{)\{\{ *([A-Za-z_]\w*) *\}\}", re.ASCII)
-_NOT_ATTRIBUTES = {*RESERVED, "true", "false", "none", "True", "False", "None", "not", "self"}
+_NOT_PLAIN = {*RESERVED, "true", "false", "none", "True", "False", "None", "not", "self"} - {"document"}
 
 
 def template(source: str, env: tuple[str, ...]) -> Script:
@@ -21,7 +22,7 @@ def template(source: str, env: tuple[str, ...]) -> Script:
         return Fixed(source)
     parts = _NAME.split(source)
     # Jinja rewrites carriage returns.
-    if "\r" in source or any(map(_MARKUP.search, parts[::2])) or _NOT_ATTRIBUTES.intersection(parts[1::2]):
+    if "\r" in source or any(map(_MARKUP.search, parts[::2])) or _NOT_PLAIN.intersection(parts[1::2]):
         return _general(source, env)
     return Names(source, parts)
 
@@ -39,25 +40,30 @@ def _general(source: str, env: tuple[str, ...]) -> Script:
 
 
 class Names(Script):
-    """Text and attribute names only. `parts` alternates between them."""
+    """Text and plain names only: attributes, or `document`. `parts` alternates between text and names."""
 
     def __init__(self, source: str, parts: list[str]) -> None:
         self.head = parts[0]
         self._source = source
         kept = [(part, index % 2) for index, part in enumerate(parts) if part]
-        self._pieces = [Own(part) for part, _ in kept]
+        self._pieces: list[Any] = [Own(part) for part, _ in kept]
         self._slots = [(index, part) for index, (part, is_name) in enumerate(kept) if is_name]
 
     @cached_property
     def _in_full(self) -> Script:
-        """For a missing attribute, so that there is one wording of that error."""
+        """For a missing attribute or a large document, so that each error has one wording."""
         return _general(self._source, ())
 
     def pieces(self, document: Document, context: Context) -> Sequence[Any]:
         pieces, attributes = self._pieces.copy(), document.attributes
         try:
             for index, name in self._slots:
-                pieces[index] = attributes[name]
+                if name != "document":
+                    pieces[index] = attributes[name]
+                elif document.size <= limits.SMALL_BODY:
+                    pieces[index] = document.text
+                else:
+                    return self._in_full.pieces(document, context)
         except KeyError:
             return self._in_full.pieces(document, context)
         return pieces
