@@ -112,8 +112,9 @@ def tls(resource: HttpResource, *, identified: bool) -> ssl.SSLContext:
     files = [name for name in (resource.ca_file, *certificate) if name]
     password = resource.key_password.reveal() if resource.key_password else ""
     try:
+        changed = tuple(map(os.path.getmtime, files))
         with _loading:
-            return _context(resource.ca_file, *certificate, password, tuple(map(os.path.getmtime, files)))
+            return _context(resource.ca_file, *certificate, password, changed)
     except OSError as error:
         raise DocumentError(
             f"cannot load {' and '.join(files)}: {error}. Check the paths, the PEM form and keyPassword.",
