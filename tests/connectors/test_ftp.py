@@ -1,92 +1,23 @@
+# ruff: noqa: F811
 import os
 import subprocess
 import sys
 import time
-import uuid
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 
 import asyncssh
 import pytest
 
-from devtools.file_servers import FileServer
-from paperway.connectors import pool
-from paperway.connectors.ftp.plain import Ftp
-from paperway.connectors.ftp.sftp import Sftp
 from paperway.core.context import Memory
 from paperway.core.document import Document
 from paperway.core.errors import ConfigError, DocumentError, PassingFault
-from paperway.stages.writers import remote_files
 from paperway.stages.writers.ftp_writer import FtpWriter
-from tests.connectors.adapter import PASSWORD, Adapter
+from tests.connectors.adapter import PASSWORD
+from tests.connectors.remote_folder import both, only, servers, system  # noqa: F401
 from tests.connectors.suite import ScannerSuite, WriterSuite, scan_until, scanning, send, writing
 from tests.delivery.tickets import run, streamed
 from tests.installation import until
-
-
-def only(*protocols):
-    return pytest.mark.parametrize("protocol", protocols)
-
-
-both = only("ftp", "sftp")
-
-
-class Files(Adapter):
-    def __init__(self, server):
-        self.server, self.name, self.changes = server, uuid.uuid4().hex[:8], {}
-        self.stop, self.start = server.stop, server.start
-        self.root = server.root / self.name
-        (self.root / "in").mkdir(parents=True)
-
-    def resource(self, password):
-        options = self.server.resource | {"password": password} | self.changes
-        return {name: it for name, it in options.items() if it is not None}
-
-    def steps(self):
-        kind = Sftp if self.server.protocol == "sftp" else Ftp
-        return [(kind, name) for name in ("write", "rename", "remove", "make_folder", "remove_folder")]
-
-    def feeder(self):
-        places = {"ftpFolder": f"{self.name}/in", "ftpOutFolder": f"/{self.name}/done"}
-        return {"type": "ftp", "resourceName": "remote", "minimumFileAge": 0, **places}
-
-    def put(self, name, data):
-        (self.root / "in" / name).parent.mkdir(parents=True, exist_ok=True)
-        (self.root / "next").write_bytes(data)
-        return (self.root / "next").replace(self.root / "in" / name)
-
-    def files(self, folder):
-        top = self.root / folder
-        return {str(it.relative_to(top)): it.read_bytes() for it in top.rglob("*") if it.is_file()}
-
-    def waiting(self):
-        return len(os.listdir(self.root / "in"))
-
-    def writer(self):
-        return {"type": "FtpWriter", "resourceName": "remote", "ftpFolder": f"{self.name}/out"}
-
-    def delivered(self):
-        return [it for it in self.files("out").items() if not it[0].startswith(".")]
-
-    def litter(self):
-        return list(self.root.rglob("*.part"))
-
-
-@pytest.fixture(scope="module")
-def servers():
-    running = {}
-    yield running
-    for server in running.values():
-        server.close()
-
-
-@pytest.fixture
-def system(servers, protocol, monkeypatch):
-    monkeypatch.setattr(remote_files, "GRACE", 0.05)
-    if protocol not in servers:
-        servers[protocol] = FileServer(protocol)
-    yield Files(servers[protocol].start())
-    pool.close_idle()
 
 
 @only("ftp", "old-ftp", "ftps", "sftp")

@@ -80,25 +80,33 @@ class Ftp(Session):
     def _text(self, wire: str, errors: str = "surrogateescape") -> str:
         return wire.encode("latin-1").decode(self._server.name_encoding, errors)
 
+    def _fault(self, what: str, error: Exception) -> DocumentError:
+        place = f"{self._server.address}: {what}"
+        if not isinstance(error, ftplib.Error):
+            self.spoiled = True
+            return endpoint.broken(place, error)
+        reply = self._text(str(error), "replace")
+        message = secrets.mask(f"{place}: {reply}")
+        if isinstance(error, ftplib.error_perm) and not _PASSING.match(reply):
+            return Refused(message)
+        self.spoiled |= not reply.startswith("450")
+        return PassingFault(message)
+
     @contextmanager
     def _translated(self, what: str) -> Iterator[None]:
-        place = f"{self._server.address}: {what}"
         try:
             yield
-        except ftplib.Error as error:
-            reply = self._text(str(error), "replace")
-            message, lasting = secrets.mask(f"{place}: {reply}"), isinstance(error, ftplib.error_perm)
-            if lasting and not _PASSING.match(reply):
-                raise Refused(message) from None
-            self.spoiled |= not reply.startswith("450")
-            raise PassingFault(message) from None
-        except (OSError, EOFError) as error:
-            self.spoiled = True
-            raise endpoint.broken(place, error) from None
+        except ftplib.all_errors as error:
+            raise self._fault(what, error) from None
 
-    def _command(self, verb: str, path: str, what: str) -> str:
-        with self._translated(f"cannot {what} {path}"):
+    def _command(self, verb: str, path: str, what: str, *, may_be_absent: bool = False) -> str:
+        """The reply, or nothing if the path is absent and may be."""
+        try:
             return self._ftp.sendcmd(f"{verb} {self._path(path)}")
+        except ftplib.all_errors as error:
+            if may_be_absent and str(error).startswith("550"):
+                return ""
+            raise self._fault(f"cannot {what} {path}", error) from None
 
     @contextmanager
     def _download(self, command: str, what: str) -> Iterator[IO[bytes]]:
@@ -135,18 +143,30 @@ class Ftp(Session):
                 self._command("CWD", "", "leave")
         return {it: self.entry(posixpath.join(folder, it)) or Entry("folder") for it in names if listable(it)}
 
+    def describe(self, folder: str) -> str:
+        # STAT needs no data connection.
+        try:
+            return self._command("STAT", folder, "list")
+        except DocumentError:
+            if self.spoiled:
+                raise
+            return ""
+
     def entry(self, path: str) -> Entry | None:
         """Without MLST, a folder looks the same as nothing."""
         try:
-            if self._has_facts:
-                lines = self._command("MLST", path, "find").split("\n")
-                found = _facts(lines[len(lines) > 1].lstrip())
-                return found[1] if found else Entry("folder")
-            size = int(self._command("SIZE", path, "find")[4:])
+            reply = self._command("MLST" if self._has_facts else "SIZE", path, "find", may_be_absent=True)
         except Refused as refusal:
             if any(f": {code} " in str(refusal) for code in (500, 502)):
                 raise
             return None
+        if not reply:
+            return None
+        if self._has_facts:
+            lines = reply.split("\n")
+            found = _facts(lines[len(lines) > 1].lstrip())
+            return found[1] if found else Entry("folder")
+        size = int(reply[4:])
         with suppress(Refused):
             return Entry("file", size, self._command("MDTM", path, "find")[4:])
         return Entry("file", size)

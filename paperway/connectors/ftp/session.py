@@ -1,6 +1,7 @@
 """What the writer and the scanner ask of a file server. Each protocol fills it in."""
 
 import posixpath
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 from typing import IO, ClassVar, Literal, NamedTuple
 
@@ -37,6 +38,10 @@ class Session(Connection):
     def entries(self, folder: str) -> dict[str, Entry]:
         raise NotImplementedError
 
+    def describe(self, folder: str) -> str:
+        """Cheaper than `entries`: text of any form, which on most servers names the folder's files."""
+        return ""
+
     def entry(self, path: str) -> Entry | None:
         raise NotImplementedError
 
@@ -47,6 +52,11 @@ class Session(Connection):
     def write(self, path: str, body: Body) -> None:
         """The path is free, or holds a beginning of these same bytes."""
         raise NotImplementedError
+
+    def write_all(self, files: Sequence[tuple[str, Body]]) -> None:
+        """`write` for small bodies. After a fault, any of them may be unfinished."""
+        for path, body in files:
+            self.write(path, body)
 
     def rename(self, path: str, target: str) -> None:
         raise NotImplementedError

@@ -4,7 +4,7 @@ import asyncio
 import io
 import stat
 from collections import deque
-from collections.abc import Awaitable, Iterator
+from collections.abc import Awaitable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import IO, TYPE_CHECKING, Any, TypeVar, cast
 
@@ -25,6 +25,7 @@ T = TypeVar("T")
 
 # asyncssh sends a block as many requests at once. Each must arrive within the resource's time-out.
 _BLOCK, _PIECES = 2 * limits.MIB, 4
+_FILES_AT_ONCE = 8
 # Truncating would empty the file under an earlier attempt that is about to publish it.
 _WRITING = FXF_WRITE | FXF_CREAT
 _LOST = (asyncssh.SFTPConnectionLost, asyncssh.SFTPNoConnection, asyncssh.SFTPBadMessage)
@@ -133,6 +134,20 @@ class Sftp(Session):
                     self._wait(flying.popleft(), what)
             while flying:
                 self._wait(flying.popleft(), what)
+
+    def write_all(self, files: Sequence[tuple[str, Body]]) -> None:
+        what = "cannot write several files at once"
+
+        async def together(some: list[tuple[str, bytes]]) -> None:
+            writes = (self._write_whole(path, data, what) for path, data in some)
+            for fault in await asyncio.gather(*writes, return_exceptions=True):
+                if fault:
+                    raise fault
+
+        for at in range(0, len(files), _FILES_AT_ONCE):
+            self._wait(
+                together([(path, body.read()) for path, body in files[at : at + _FILES_AT_ONCE]]), what
+            )
 
     async def _write_whole(self, path: str, data: bytes, what: str) -> None:
         """Starting the event loop costs about as much as a request, so three requests share one start."""

@@ -1,0 +1,182 @@
+"""Where bodies wait on a file server until they are whole, and can be given their names.
+
+SFTP's rename refuses a name that is taken, so there a body waits beside its name. FTP's overwrites, so all
+writers upload into one hidden folder, list it, delete the others' uploads for a name, look at the name, and
+rename. Of two writers, one lists when both have uploaded. Then the other either has nothing left to rename,
+or has renamed already, and its file is seen. Nothing depends on time, and one listing serves many names.
+"""
+
+import hashlib
+import posixpath
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from secrets import token_hex
+from typing import NamedTuple
+
+from paperway.connectors.ftp.session import Refused, Session
+from paperway.core.body import Body
+from paperway.core.errors import DocumentError, PassingFault
+
+_IN_A_FOLDER = re.compile(r"[0-9a-f]{24}-[0-9a-f]{16}\.part")
+
+# The last to leave removes the folder, perhaps just as another comes, and FTP does not say why it refuses.
+_TRIES, _REFUSALS_TO_BELIEVE = 10, 4
+
+
+class Upload(NamedTuple):
+    path: str
+    body: Body
+    attempt: str
+    """The same each time that the document is tried."""
+
+    @property
+    def key(self) -> tuple[str, str, bytes]:
+        return self.path, self.attempt, self.body.digest()
+
+
+class Uploads:
+    """Those of one group of documents. They outlast a connection that breaks."""
+
+    def __init__(self, prefix: str) -> None:
+        self._prefix = prefix
+        self._begun: set[str] = set()
+        self._whole: dict[tuple[str, str, bytes], str] = {}
+        self._entered: set[str] = set()
+        self._forbidden: set[str] = set()
+        self._listed: dict[str, set[str]] = {}
+
+    def _beside(self, upload: Upload) -> str:
+        parent, name = posixpath.split(upload.path)
+        mark = _mark(name, upload.attempt, upload.body.digest())
+        return posixpath.join(parent, f"{self._prefix}{mark}.part")
+
+    def _place(self, path: str) -> tuple[str, str]:
+        """The hidden folder, and how the path of every upload in it for this name starts."""
+        parent, slash, name = path.rpartition("/")
+        folder = f"{parent}{slash}{self._prefix}uploads.part"
+        return folder, f"{folder}/{_mark(name)}"
+
+    def send_ahead(self, session: Session, uploads: Sequence[Upload]) -> None:
+        """For small bodies, which cost less together."""
+        if session.renames_over:
+            for upload in uploads:
+                # Beside its name, a body must not wait long: another attempt's upload would empty it.
+                if staged := self._send_to_folder(session, upload):
+                    self._whole[upload.key] = staged
+        else:
+            places = {upload.key: self._beside(upload) for upload in uploads}
+            self._begun.update(places.values())
+            session.write_all([(places[upload.key], upload.body) for upload in uploads])
+            self._whole |= places
+
+    def send(self, session: Session, upload: Upload) -> str:
+        """Where the whole body is."""
+        if (key := upload.key) not in self._whole:
+            staged = session.renames_over and self._send_to_folder(session, upload)
+            self._whole[key] = staged or self._send_beside(session, upload)
+        return self._whole[key]
+
+    def _send_beside(self, session: Session, upload: Upload) -> str:
+        self._begun.add(staged := self._beside(upload))
+        try:
+            session.write(staged, upload.body)
+        except Refused:
+            if session.spoiled:
+                raise
+            session.make_folders(posixpath.dirname(staged))
+            session.write(staged, upload.body)
+        return staged
+
+    def _send_to_folder(self, session: Session, upload: Upload) -> str | None:
+        folder, start = self._place(upload.path)
+        if folder in self._forbidden:
+            return None
+        if folder not in self._entered:
+            self._entered.add(folder)
+            _made(session, folder)
+        # A listing proves nothing about those who came between it and this upload.
+        self._listed.pop(folder, None)
+        # A name of its own, so that an attempt that was frozen cannot publish another's half.
+        self._begun.add(staged := f"{start}-{token_hex(8)}.part")
+        refusals = 0
+        for _ in range(_TRIES):
+            try:
+                session.write(staged, upload.body)
+                return staged
+            except Refused as refusal:
+                refusals, message = refusals + 1, str(refusal)
+                if session.spoiled or refusals == _REFUSALS_TO_BELIEVE:
+                    raise
+            session.make_folders(parent := posixpath.dirname(folder))
+            if _made(session, folder):
+                refusals = 0
+            elif refusals == 1 and not self._may_make_folders(session, parent):
+                self._forbidden.add(folder)
+                self._begun.remove(staged)
+                return None
+        raise PassingFault(message)
+
+    def _may_make_folders(self, session: Session, parent: str) -> bool:
+        """A folder that is there is refused in the same words, so this asks for one that cannot be."""
+        if made := _made(session, trial := posixpath.join(parent, f"{self._prefix}{token_hex(8)}.part")):
+            with suppress(Refused):
+                session.remove_folder(trial)
+        return made
+
+    def evict(self, session: Session, path: str) -> None:
+        """Delete what other writers, and attempts that were killed, have in the folder for this name."""
+        if not session.renames_over:
+            return
+        folder, start = self._place(path)
+        if folder not in self._listed:
+            self._entered.add(folder)
+            self._listed[folder] = set() if folder in self._forbidden else self._others(session, folder)
+        for other in self._listed[folder]:
+            if other.startswith(start):
+                with suppress(Refused):
+                    session.remove(other)
+
+    def _others(self, session: Session, folder: str) -> set[str]:
+        def named(text: str) -> set[str]:
+            return {f"{folder}/{name}" for name in _IN_A_FOLDER.findall(text)}
+
+        # An answer that shows an upload of our own is a listing of this folder, whatever its form.
+        if not (found := named(session.describe(folder))) & self._begun:
+            with suppress(Refused):
+                found = named(" ".join(session.entries(folder)))
+        return found - self._begun
+
+    def published(self, upload: Upload) -> None:
+        self._begun.discard(self._whole.pop(upload.key))
+
+    def forgo(self, session: Session, upload: Upload) -> None:
+        """The body need not be sent, but an attempt that was killed may have left some of it."""
+        self.evict(session, upload.path)
+        self._begun.add(self._beside(upload))
+
+    @property
+    def untidy(self) -> bool:
+        return bool(self._begun or self._entered - self._forbidden)
+
+    def tidy(self, session: Session) -> None:
+        """A folder stays for as long as someone else has an upload in it."""
+        folders = self._entered - self._forbidden
+        for remove, paths in ((session.remove, self._begun), (session.remove_folder, folders)):
+            for path in paths:
+                try:
+                    remove(path)
+                except DocumentError:
+                    if session.spoiled:
+                        raise
+
+
+def _mark(*facts: object) -> str:
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:24]
+
+
+def _made(session: Session, folder: str) -> bool:
+    with suppress(Refused):
+        session.make_folder(folder)
+        return True
+    return False
