@@ -60,9 +60,9 @@ class Run:
 
 
 def until(condition: Callable[[], object], what: str, patience: float = 1800) -> None:
-    """Looks less often as time passes, so that it adds at most 1% to a run and takes little CPU."""
+    """Looks less often as time passes, so that it adds 1% or a millisecond to a run, and little CPU."""
     start = time.monotonic()
     while not condition():
         if (waited := time.monotonic() - start) > patience:
             raise TimeoutError(f"waited {patience:.0f} s for {what}")
-        time.sleep(min(max(waited / 100, 0.005), 0.1))
+        time.sleep(min(max(waited / 100, 0.001), 0.1))

@@ -19,7 +19,7 @@ from paperway.feeders.catalog import load_feeders
 from paperway.feeders.feeder import Feeder
 from paperway.feeders.intake import Intake
 from paperway.feeders.scan import Scan
-from paperway.feeders.source import Source
+from paperway.feeders.source import Item, Source
 
 Contender = Callable[[Bench, NewLink, Load], Run]
 
@@ -64,10 +64,15 @@ def _scanned(bench: Bench, new_link: NewLink, load: Load) -> Run:
 
         def scan(count: int) -> None:
             seen: set[str] = set()
+
+            def listed() -> Iterator[Item[Any]]:
+                for item in source.items():
+                    seen.add(item.key or item.name)
+                    yield item
+
             while len(seen) < count:
-                (one := Scan("in", feeder, source, intake, lambda: True)).run(source.items())
+                (one := Scan("in", feeder, source, intake, lambda: True)).run(listed())
                 assert not one.troubles, one.troubles
-                seen |= one.present
 
         link.put(WARM)
         scan(1)

@@ -95,7 +95,8 @@ class _Ways:
 
 def _job(bench: Bench, cluster: Engine, send: Callable[[Files], None], files: Files) -> Run:
     journal = cluster.journal
-    fed = tickets.c.parent.is_(None), tickets.c.created >= journal.now()
+    last = journal.database.value(sa.select(sa.func.max(tickets.c.id))) or 0
+    fed = tickets.c.parent.is_(None), tickets.c.id > last
     with bench.timed(**cluster.groups) as run:
         send(files)
         count = sa.select(sa.func.count()).where(*fed)
