@@ -11,7 +11,7 @@ from ipaddress import ip_address
 from pathlib import Path
 from typing import IO, Annotated, Self
 
-from pydantic import Field, IPvAnyNetwork, PositiveInt, model_validator
+from pydantic import Field, IPvAnyNetwork, model_validator
 
 from paperway.connectors import endpoint, tcp
 from paperway.connectors.endpoint import Host, Port
@@ -57,7 +57,7 @@ class SocketScanner(Connected[SocketResource], Feeder):
     timeout: Annotated[Duration, Field(gt=0)] = 60.0
     """How long a sender may take over one document."""
 
-    max_connections: PositiveInt = 64
+    max_connections: Annotated[int, Field(gt=0, le=1000)] = 64
     """How many senders are served at once. Others wait their turn."""
 
     @model_validator(mode="after")
@@ -85,41 +85,48 @@ class Listener(Source[tuple[Body, threading.Event]]):
         super().__init__()
         self._options, self._resource = options, resource
         self._waiting: dict[str, Delivery] = {}
-        self._places = threading.Semaphore(options.max_connections)
         self._closed = threading.Event()
 
     def listen(self, prompt: Prompt, stop: threading.Event) -> None:
         host, port = self._resource.host, self._resource.port
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        faults: list[Exception] = []
         with socket.create_server((host, port), family=family, backlog=1024) as listener:
             # Connections inherit this, so a crash resets them, and no sender takes it for a receipt.
             tcp.reset_on_close(listener, True)
             prompt(())
-            while not stop.is_set():
-                if endpoint.readable(listener, _LOOK_EVERY) and self._places.acquire(timeout=_LOOK_EVERY):
-                    try:
-                        connection, peer = listener.accept()
-                        threading.Thread(
-                            target=self._serve, args=(connection, peer[0], prompt), daemon=True
-                        ).start()
-                    except BaseException:
-                        self._places.release()
-                        raise
+            try:
+                for _ in range(self._options.max_connections):
+                    threading.Thread(
+                        target=self._attend, args=(listener, prompt, faults), daemon=True
+                    ).start()
+                while not stop.wait(_LOOK_EVERY):
+                    if faults:
+                        raise faults[0]
+            finally:
+                # On Linux, closing alone would wake no thread that waits for a connection.
+                with suppress(OSError):
+                    listener.shutdown(socket.SHUT_RDWR)
+
+    def _attend(self, listener: socket.socket, prompt: Prompt, faults: list[Exception]) -> None:
+        try:
+            while True:
+                connection, peer = listener.accept()
+                with connection, suppress(OSError):
+                    self._serve(connection, peer[0], prompt)
+        except Exception as error:
+            faults.append(error)
 
     def _serve(self, connection: socket.socket, peer: str, prompt: Prompt) -> None:
         try:
-            with connection, suppress(OSError):
-                try:
-                    body = self._receive(connection, peer)
-                except DocumentError as error:
-                    connection.sendall(tcp.REFUSAL + f"{error}\n".encode())
-                    return
-                # A connection that brings nothing is a health check.
-                if not body.size or self._hand_over(body, peer, prompt):
-                    tcp.reset_on_close(connection, False)
-                    connection.sendall(b"OK\n" if body.size else tcp.REFUSAL + b"the document is empty\n")
-        finally:
-            self._places.release()
+            body = self._receive(connection, peer)
+        except DocumentError as error:
+            connection.sendall(tcp.REFUSAL + f"{error}\n".encode())
+            return
+        # A connection that brings nothing is a health check.
+        if not body.size or self._hand_over(body, peer, prompt):
+            tcp.reset_on_close(connection, False)
+            connection.sendall(b"OK\n" if body.size else tcp.REFUSAL + b"the document is empty\n")
 
     def _receive(self, connection: socket.socket, peer: str) -> Body:
         options, spool = self._options, Spool()
