@@ -33,8 +33,8 @@ class Invocation:
         stage.__pydantic_private__ = copy(node.stage.__pydantic_private__)
         stage.open()
         self._encoding = None if stage.encodes else stage.encoding
-        bare = node.builtin and not (stage.ignored or self._encoding or stage.output_attachment)
-        self.process: Process = stage.process if bare else self._process
+        self.bare = node.builtin and not (stage.ignored or self._encoding or stage.output_attachment)
+        self.process: Process = stage.process if self.bare else self._process
 
     def _process(self, document: Document, context: Context) -> Outcome:
         if self.skips(document, context):

@@ -32,9 +32,7 @@ def guess(name: str, stated: str | None = None) -> str:
     """The type that the sender stated or, failing that, the one that the name's ending stands for."""
     if stated and stated not in _UNSTATED:
         return stated
-    # Python's own table, unlike the system's, is the same on every machine.
-    ending = posixpath.splitext(name)[1].lower()
-    return XML if ending == ".xml" else _BY_ENDING.get(ending, BINARY)
+    return _BY_ENDING.get(name[name.rfind(".") :].lower(), BINARY)
 
 
 def ending(media_type: str) -> str:
@@ -61,4 +59,5 @@ def parse(header: str | None) -> tuple[str | None, str | None]:
     return media_type.strip().lower() or None, charset or None
 
 
-_BY_ENDING = mimetypes.MimeTypes().types_map[True]
+# Python's own table, unlike the system's, is the same on every machine.
+_BY_ENDING = mimetypes.MimeTypes().types_map[True] | {".xml": XML}

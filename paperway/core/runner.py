@@ -209,6 +209,8 @@ class Runner:
 
 
 def _call_in_bulk(invocation: Invocation, stage: BulkStage, contexts: list[Context]) -> list[Outcome]:
+    if invocation.bare:
+        return list(stage.process_all([it.current.document for it in contexts], contexts))
     results: dict[Context, Outcome] = {}
     given: dict[Context, Document] = {}
     for context in contexts:

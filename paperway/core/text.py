@@ -23,6 +23,7 @@ _MARKS = {
     b"<\0?\0": "utf-16-le",
     b"\0<\0?": "utf-16-be",
 }
+_ANY_MARK = tuple(_MARKS)
 _DECLARATION = re.compile(
     r"""\A(<\?xml\s+version\s*=\s*["'][\d.]+["'])(?:\s+encoding\s*=\s*["']([\w.:-]+)["'])?""", re.ASCII
 )
@@ -32,10 +33,9 @@ _HEAD = re.compile(r"<head(?:\s[^<>]*)?>", re.IGNORECASE)
 
 def encoding_of(head: bytes, said: str | None) -> str:
     """The encoding of a body that starts with `head`: its own word first, then what its source said."""
-    for mark, encoding in _MARKS.items():
-        if head.startswith(mark):
-            return encoding
-    match = _DECLARATION.match(head[:200].decode("latin-1"))
+    if head.startswith(_ANY_MARK):
+        return next(encoding for mark, encoding in _MARKS.items() if head.startswith(mark))
+    match = head.startswith(b"<?xml") and _DECLARATION.match(head[:200].decode("latin-1"))
     # A declaration that is legible byte by byte is not in UTF-16, though .NET often writes that it is.
     if match and match[2] and not match[2].lower().startswith("utf-16"):
         return match[2]

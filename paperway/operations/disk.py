@@ -9,7 +9,7 @@ from paperway.core.errors import UsageError
 
 def readable_name(path: str) -> str:
     """A path may hold bytes that are not text."""
-    return os.fsencode(path).decode(errors="backslashreplace")
+    return path if path.isascii() else os.fsencode(path).decode(errors="backslashreplace")
 
 
 @contextmanager

@@ -59,6 +59,9 @@ def elements(names: Iterable[str]) -> str:
 
 
 def escape(value: str) -> str:
+    # Looking for a character is many times quicker than replacing it nowhere.
+    if "&" not in value and "<" not in value and ">" not in value and "\r" not in value:
+        return value
     return value.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace("\r", "&#13;")
 
 

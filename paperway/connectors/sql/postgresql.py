@@ -67,7 +67,7 @@ class Driver(Session):
 
     def send(self, statements: Sequence[Statement]) -> int:
         if len(statements) == 1:
-            return max(0, int(self.connection.execute(*statements[0][:2]).rowcount))
+            return max(0, int(self.connection.execute(statements[0].text, statements[0].values).rowcount))
         cursors = []
         with self.connection.pipeline():
             for text, values in _alike(statements):

@@ -153,9 +153,9 @@ class Session(Connection):
 
 def plain(value: Any) -> Any:
     """A column's value as an attribute. Decimals keep their digits, and bytes become Base64."""
+    if value is None or isinstance(value, (str, int)):
+        return value
     match value:
-        case None | str() | int():
-            return value
         case float() if isfinite(value):
             return value
         case Decimal():

@@ -39,6 +39,9 @@ class Script:
     head: str | None = None
     """The author's text before the first data, if that is known without a document."""
 
+    layout: tuple[Sequence[str], Sequence[str]] | None = None
+    """The author's texts and the attributes between them, if there is nothing else."""
+
     def pieces(self, document: Document, context: Context) -> Sequence[Any]:
         """The output in order. Whatever is not an Own is data."""
         raise NotImplementedError

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from paperway.core.context import Context
 from paperway.core.document import Document
@@ -14,9 +16,10 @@ from paperway.core.templates.template import Template
 from paperway.core.templates.values import fault, shown, unfilled
 
 _IN = re.compile(r"(?i)(\bNOT\s+)?\bIN\s*\(\s*\Z")
+_SINGLE = frozenset((str, int, float))
 
 
-class Statement(NamedTuple):
+class Statement(Struct, frozen=True, gc=False):
     text: str
     values: Sequence[Any] = ()
     source: str = ""
@@ -35,8 +38,24 @@ class SqlTemplate(Template[str]):
         if not self.source.strip() or SLOT in self.source:
             raise ValueError("this needs an SQL statement")
         self.constant = self.script.constant
+        texts, self._names = self.script.layout or ((), ())
+        self._text = SLOT.join(texts)
 
     def statements(self, document: Document, context: Context, dialect: Dialect) -> list[Statement]:
+        text, values = self._text, [*map(document.attributes.get, self._names)]
+        if not values or not _SINGLE.issuperset(map(type, values)):
+            text, values = self._filled(document, context, dialect)
+        if len(values) == 1 and text.strip() == SLOT:
+            return self._script(values[0], document, dialect)
+        try:
+            steps = plan(text, dialect)
+        except ValueError as error:
+            raise unfilled(self.source, error) from None
+        values.append(document)
+        return [Statement(it.text, [bind(values) for bind in it.binders], it.source) for it in steps]
+
+    def _filled(self, document: Document, context: Context, dialect: Dialect) -> tuple[str, list[Any]]:
+        """The text with a slot for each value, and the values."""
         text, values = "", []
         for piece in self.script.pieces(document, context):
             if type(piece) is Own:
@@ -47,14 +66,7 @@ class SqlTemplate(Template[str]):
             else:
                 text += SLOT
                 values.append(piece)
-        if len(values) == 1 and text.strip() == SLOT:
-            return self._script(values[0], document, dialect)
-        try:
-            steps = plan(text, dialect)
-        except ValueError as error:
-            raise unfilled(self.source, error) from None
-        values.append(document)
-        return [Statement(it.text, [bind(values) for bind in it.binders], it.source) for it in steps]
+        return text, values
 
     def _script(self, text: Any, document: Document, dialect: Dialect) -> list[Statement]:
         if text != document.text:

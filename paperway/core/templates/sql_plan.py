@@ -103,7 +103,7 @@ def _binder(token: Token, dialect: Dialect, slots: Iterator[int], escape: str | 
     if token.kind == "slot" and escape is None:
         slot, ranked = next(slots), last in ("<", ">", "<=", ">=")
         if dialect == "sqlite":
-            return lambda values: _for_sqlite(_bare(values[slot]), ranked)
+            return lambda values: _for_sqlite(values[slot], ranked)
         return lambda values: _bare(values[slot])
     first, *pieces = syntax.unquoted(token, dialect) if token.kind in _QUOTED else ("", "")
     places = [(next(slots), piece) for piece in pieces]
@@ -125,7 +125,7 @@ def _bare(value: Any) -> Any:
 
 def _for_sqlite(value: Any, ranked: bool) -> Any:
     """SQLite ranks any text above any number, so `count(*) > '5'` would never hold."""
-    if not isinstance(value, (str, Decimal)):
+    if type(value) is int or not isinstance(value := _bare(value), (str, Decimal)):
         return value
     text = value if isinstance(value, str) else format(value, "f")
     if _WHOLE.fullmatch(text):

@@ -25,13 +25,11 @@ class DatabaseStage(Stage):
     def resources(self) -> Mapping[str, type[Resource]]:
         return {self.resource_name: SqlResource}
 
-    def session(self, context: Context) -> AbstractContextManager[Session]:
-        return context.resource(self.resource_name, SqlResource).session(context.workdir)
+    def resource(self, context: Context) -> SqlResource:
+        return context.resource(self.resource_name, SqlResource)
 
-    def statements(self, template: SqlTemplate, document: Document, context: Context) -> list[Statement]:
-        return template.statements(
-            document, context, context.resource(self.resource_name, SqlResource).dialect
-        )
+    def session(self, context: Context) -> AbstractContextManager[Session]:
+        return self.resource(context).session(context.workdir)
 
     def together(
         self,
@@ -77,7 +75,7 @@ class QueryStage(DatabaseStage):
         return "read" if self.read_only else "write"
 
     def query(self, template: SqlTemplate, document: Document, context: Context) -> Statement:
-        statements = self.statements(template, document, context)
+        statements = template.statements(document, context, self.resource(context).dialect)
         if len(statements) != 1:
             raise DocumentError(f"a query is one statement, and this has {len(statements)}", kind="sql")
         return statements[0]

@@ -48,7 +48,7 @@ class SqlWriter(DatabaseStage, BulkStage):
     ) -> Sequence[Document | Exception]:
         faults: dict[int, DocumentError | None] = {}
         shared: dict[int, Job] = {}
-        size = 0
+        size, statements, dialect = 0, self.sql.statements, self.resource(contexts[0]).dialect
 
         def commit_shared() -> None:
             faults.update(
@@ -58,7 +58,7 @@ class SqlWriter(DatabaseStage, BulkStage):
 
         for at, (document, context) in enumerate(zip(documents, contexts, strict=True)):
             try:
-                job = self.statements(self.sql, document, context)
+                job = statements(document, context, dialect)
             except DocumentError as fault:
                 faults[at] = fault
                 continue

@@ -45,6 +45,8 @@ class Names(Script):
     def __init__(self, source: str, parts: list[str]) -> None:
         self.head = parts[0]
         self._source = source
+        if "document" not in parts[1::2]:
+            self.layout = parts[::2], parts[1::2]
         kept = [(part, index % 2) for index, part in enumerate(parts) if part]
         self._pieces: list[Any] = [Own(part) for part, _ in kept]
         self._slots = [(index, part) for index, (part, is_name) in enumerate(kept) if is_name]
