@@ -66,9 +66,26 @@ class _Attributes(msgspec.Struct, gc=False):
     id: str | None = None
 
 
+class _Document(msgspec.Struct, array_like=True, gc=False):
+    place: msgspec.Raw
+    media_type: msgspec.Raw
+    encoding: msgspec.Raw
+    attributes: _Attributes
+
+
+class _Position(msgspec.Struct, array_like=True, gc=False):
+    stage: msgspec.Raw
+    document: _Document
+
+
 class _Entry(msgspec.Struct, array_like=True, gc=False):
     steps: list[_Step]
     attributes: _Attributes
+    position: _Position | None = None
+
+    def __post_init__(self) -> None:
+        if self.position:
+            self.attributes = self.position.document.attributes
 
 
 def read_tickets(url: str) -> dict[int, Record]:

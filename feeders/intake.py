@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Collection, Sequence
-from typing import IO
 
 import sqlalchemy as sa
 from msgspec import Struct
@@ -15,10 +14,12 @@ from paperway.core.pipeline import Node
 from paperway.core.ticket import NEW, Step, Ticket, Trip
 from paperway.core.trace import Trace
 from paperway.journal import arrivals, outcomes, presence
-from paperway.journal.arrivals import Overtaken, Taken
+from paperway.journal.arrivals import Covering, Overtaken, Taken
 from paperway.journal.draft import Draft
 from paperway.journal.ids import TicketIds
+from paperway.journal.manifests import Manifest
 from paperway.journal.outcomes import Outcome
+from paperway.journal.packs import Read
 from paperway.journal.schema import batches
 from paperway.workers.library import Revision
 from paperway.workers.services import Services
@@ -43,8 +44,6 @@ class Arrival(Struct, frozen=True):
     """The path that `process` read. Feeding it again may replace the outputs of the last time."""
     trace: Trace | None = None
     """The sender's."""
-    covers: Sequence[str] = ()
-    """More keys that this document uses up. All of them, and its own, must be free."""
     watched: bool = False
     """Store the document after each stage, in all its forks too."""
 
@@ -70,15 +69,21 @@ class Intake:
     def revision(self) -> Revision:
         return self.services.library.current(_FRESH)
 
-    def stash(self, stream: IO[bytes]) -> Body:
-        return self._journal.bodies.stash(stream)
+    def stash(self, read: Read) -> Body:
+        return self._journal.bodies.stash(read)
 
     def accept(
-        self, target: str, offered: Sequence[Arrival], source: str = "", *, unknown: bool = False
+        self,
+        target: str,
+        offered: Sequence[Arrival],
+        source: str = "",
+        *,
+        unknown: bool = False,
+        covering: Covering | None = None,
     ) -> list[Receipt]:
         """Durable when it returns. `target` is `pipeline` or `pipeline.stage`.
 
-        `unknown` says that the caller has just asked for the keys, so that only a rival could have one.
+        `unknown` says that the keys are hardly ever taken, so they are looked up only after a refusal.
         """
         # A document sent after `deploy` has returned must get the new revision. On a cluster, the commit
         # sees to that.
@@ -88,11 +93,8 @@ class Intake:
                 revision = self.services.library.current()
             keys = () if unknown else {it.key for it in offered if it.key is not None}
             taken = arrivals.taken(self._journal, source, keys)
-            bundles = [it for it in offered if it.covers] if keys else ()
-            if any(it.key in taken or self.known(source, it.covers) for it in bundles):
-                raise Outage("another process took some of these rows first")
             try:
-                return self._accept(revision, self.entry(revision, target), offered, source, taken)
+                return self._accept(revision, self.entry(revision, target), offered, source, taken, covering)
             except Overtaken:
                 revision, unknown = None, False
         raise Outage("the journal keeps refusing these documents for their keys or their revision")
@@ -109,32 +111,42 @@ class Intake:
         raise UnknownPipeline(f'there is no pipeline "{pipeline}". There is: {", ".join(project.pipelines)}')
 
     def _accept(
-        self, revision: Revision, node: Node, offered: Sequence[Arrival], source: str, taken: dict[str, Taken]
+        self,
+        revision: Revision,
+        node: Node,
+        offered: Sequence[Arrival],
+        source: str,
+        taken: dict[str, Taken],
+        covering: Covering | None,
     ) -> list[Receipt]:
         journal, project = self._journal, revision.project
-        wanted = sum(it.key not in taken for it in offered)
+        wanted = sum(it.key not in taken for it in offered) if taken else len(offered)
         # Ids give the order under `orderBy`, so those that were set aside earlier will not do.
         take = journal.ticket_ids if project.ordered else self._ids.take
         number, now = take(wanted) if wanted else 0, time.time()
-        workdir = self.services.workdir
+        workdir, begin, ordered = self.services.workdir, tracing.beginner(), project.ordered
+        pipeline, stage, note = node.pipeline, node.name, source or None
         tickets, keys, receipts = [], [], []
         for arrival in offered:
-            digest = None if arrival.key is None else arrival.document.content.digest().hex()[:32]
-            if arrival.key in taken:
-                earlier = taken[arrival.key]
-                receipts.append(Receipt(earlier.ticket, True, earlier.digest != digest))
-                continue
-            trace = tracing.begin(arrival.trace)
-            trip = Trip(node.pipeline, workdir, arrival.origin, (), None, None, now, trace, arrival.watched)
-            ticket = Ticket(number, arrival.document, node.name, number, trip=trip)
-            ticket.steps.append(Step(NEW, node.name, now, 0.0, None, source or None, ticket.snapshot()))
-            if project.ordered:
+            if (key := arrival.key) is not None:
+                digest = arrival.document.content.digest().hex()[:32]
+                if earlier := taken.get(key):
+                    receipts.append(Receipt(earlier.ticket, True, earlier.digest != digest))
+                    continue
+                taken[key] = Taken(number, digest)
+                keys.append((key, taken[key]))
+            trip = Trip(
+                pipeline, workdir, arrival.origin, (), None, None, now, begin(arrival.trace), arrival.watched
+            )
+            step = Step(NEW, stage, now, 0.0, None, note)
+            tickets.append(
+                ticket := Ticket(number, arrival.document, stage, number, None, "", trip, None, [step])
+            )
+            if ordered:
+                # Otherwise its position serves as this step's snapshot.
+                step.snapshot = ticket.snapshot()
                 assign_key(project, ticket)
-            tickets.append(ticket)
             receipts.append(Receipt(number))
-            if arrival.key is not None:
-                taken[arrival.key] = Taken(number, digest)
-                keys += [(key, taken[arrival.key]) for key in (arrival.key, *arrival.covers)]
             number += 1
         if tickets:
             draft = Draft(journal, project, revision.id)
@@ -142,7 +154,7 @@ class Intake:
                 draft.add(tickets)
                 # New tickets come last in their keys, so they wake nobody.
                 draft.keys.clear()
-                ready = arrivals.accept(journal, draft, source, keys, if_current=self._deployed)
+                ready = arrivals.accept(journal, draft, source, keys, covering, if_current=self._deployed)
             except BaseException:
                 # The same documents may be offered again.
                 draft.packer.abandon()
@@ -153,6 +165,9 @@ class Intake:
 
     def known(self, source: str, keys: Collection[str]) -> set[str]:
         return set(arrivals.taken(self._journal, source, keys))
+
+    def manifest(self, source: str) -> Manifest:
+        return Manifest(self._database, source)
 
     def forget(self, source: str, keys: Collection[str]) -> None:
         arrivals.forget(self._journal, source, keys)

@@ -1,11 +1,10 @@
 """One pass over a source's items: read, accept, and only then release."""
 
-import io
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
-from functools import partial
-from typing import IO, Any, TypeVar, cast
+from functools import cache, partial
+from typing import IO, Any, TypeVar
 
 from paperway.core import limits
 from paperway.core.attributes import Attributes, checked
@@ -46,25 +45,24 @@ class Scan:
         self._name, self._feeder, self._source, self._intake = name, feeder, source, intake
         self._wanted = wanted
         self.origin = f"scanner:{name}"
-        self.present = Tally()
+        self._manifest = cache(partial(intake.manifest, self.origin))
+        self.present = Tally[str]()
         self.unsettled: dict[str, float] = {}
         self.troubles: dict[str, str] = {}
 
     def run(self, items: Iterable[Item[Any]]) -> None:
-        ledger = Ledger(partial(self._intake.known, self.origin), partial(self._intake.forget, self.origin))
-        with self._source.scanning(ledger):
+        with self._source.scanning(Ledger(partial(self._intake.forget, self.origin), self._manifest)):
             self._run(items)
 
     def _run(self, items: Iterable[Item[Any]]) -> None:
         for page in _pages(items):
             self._carry_on()
-            self.present.update(key for item in page if item.key for key in (item.key, *item.covers))
-            # Asking first only saves the reading. Accepting looks again, and at covered keys too.
-            asked = [item.key for item in page if not (item.body or item.covers)]
-            known = self._intake.known(self.origin, asked)
+            self.present.update([item.key for item in page if item.key])
+            # Asking first only saves the reading. The commit refuses a key that is taken.
+            known = self._intake.known(self.origin, [it.key for it in page if it.key and not it.body])
             # These are durable already: a crash or a fault came before their release.
             self._release([item for item in page if item.key in known])
-            for group in _groups(item for item in page if item.key not in known and self._settled(item)):
+            for group in _groups([item for item in page if item.key not in known and self._settled(item)]):
                 self._take(group)
 
     def _carry_on(self) -> None:
@@ -85,23 +83,31 @@ class Scan:
         self._carry_on()
         if read:
             target, arrivals = self._feeder.pipeline, [it for _, unpacked in read for it in unpacked]
-            asked = not any(item.body or item.covers for item in group)
-            self._intake.accept(target, arrivals, self.origin, unknown=asked)
+            keys = b"".join([item.covers for item, _ in read])
+            covering = (self._manifest(), keys) if keys else None
+            self._intake.accept(target, arrivals, self.origin, unknown=True, covering=covering)
             self._release([item for item, _ in read])
 
     def _read(self, common: Attributes, item: Item[Any]) -> list[Arrival]:
-        return [self._arrival(part, common) for part in self._source.unpack(item)]
+        feeder, arrivals = self._feeder, []
+        for part in self._source.unpack(item):
+            if (body := part.body) is None:
+                with self._source.open(part) as stream:
+                    body = self._intake.stash(partial(self._next_block, stream))
+            # Opening may have told the part more about itself.
+            encoding = feeder.encoding or (part.encoding if part.encoding and not feeder.binary else None)
+            media_type, attributes = feeder.media_type(part.name, part.media_type), _storable(part.attributes)
+            document = Document(body, media_type, encoding, common | attributes, part.attachments)
+            arrivals.append(Arrival(document, part.key or None))
+        return arrivals
 
-    def _arrival(self, item: Item[Any], common: Attributes) -> Arrival:
-        if (body := item.body) is None:
-            with self._source.open(item) as stream:
-                body = self._intake.stash(cast(IO[bytes], _Reading(stream, self._carry_on)))
-        # Opening may have told the item more about itself.
-        feeder, attributes = self._feeder, common | _storable(item.attributes)
-        encoding = feeder.encoding or (None if feeder.binary else item.encoding)
-        media_type = feeder.media_type(item.name, item.media_type)
-        document = Document(body, media_type, encoding, attributes, item.attachments)
-        return Arrival(document, item.key or None, covers=item.covers)
+    def _next_block(self, stream: IO[bytes], size: int) -> bytes:
+        """Marks a source's errors as its own, so that the store cannot mistake them for an outage."""
+        self._carry_on()
+        try:
+            return stream.read(size)
+        except Exception as error:
+            raise DocumentError(explain(error), kind="source") from None
 
     def _release(self, items: list[Item[Any]]) -> None:
         if self._source.releases:
@@ -163,20 +169,3 @@ def _groups(items: Iterable[Item[Any]]) -> Iterator[list[Item[Any]]]:
         size += weight
     if group:
         yield group
-
-
-class _Reading(io.BufferedIOBase):
-    """Marks a source's errors as its own, so that the store cannot mistake them for an outage."""
-
-    def __init__(self, stream: IO[bytes], carry_on: Callable[[], None]) -> None:
-        self._stream, self._carry_on = stream, carry_on
-
-    def readable(self) -> bool:
-        return True
-
-    def read(self, size: int | None = -1) -> bytes:
-        self._carry_on()
-        try:
-            return self._stream.read() if size is None or size < 0 else self._stream.read(size)
-        except Exception as error:
-            raise DocumentError(explain(error), kind="source") from None

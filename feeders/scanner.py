@@ -45,7 +45,7 @@ class Scanner:
         self._listening_fault: str | None = None
         self._reported: str | None = ""
         self._reported_at = 0.0
-        self._present = Tally()
+        self._present = Tally[str]()
         self._present_since: float | None = None
         self._thread = threading.Thread(target=self._run, name=f"scanner {name}", daemon=True)
 

@@ -2,14 +2,16 @@
 
 import hashlib
 import threading
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
 from typing import IO, Generic, NamedTuple, TypeVar
+
+from msgspec import Struct
 
 from paperway.core.attributes import Attributes
 from paperway.core.body import Body
 from paperway.core.document import Document
+from paperway.journal.manifests import Manifest
 
 H = TypeVar("H")
 
@@ -18,8 +20,7 @@ class Changed(Exception):
     """An item was replaced or removed since it was listed. A later scan finds what is there now."""
 
 
-@dataclass(slots=True)
-class Item(Generic[H]):
+class Item(Struct, Generic[H]):
     """One document that waits in a source."""
 
     name: str
@@ -27,18 +28,18 @@ class Item(Generic[H]):
     key: str
     """Names this arrival: the same after a crash, and another for new content or a new delivery.
 
-    It is empty for an item that is a new arrival whenever it is listed."""
+    It is empty for an item that is a new arrival whenever it is listed, or that `covers` rows."""
     size: int
     handle: H
     """Whatever the source needs to read and release it."""
-    attributes: Attributes = field(default_factory=dict)
+    attributes: Attributes = {}
     media_type: str | None = None
     encoding: str | None = None
-    attachments: dict[str, Document] = field(default_factory=dict)
+    attachments: dict[str, Document] = {}
     ends_page: bool = False
     """The listing is not asked for more until this item and those before it have been dealt with."""
-    covers: Sequence[str] = ()
-    """The keys of other arrivals that went into this document, such as more rows."""
+    covers: bytes = b""
+    """The keys of the rows that went into this document, for the source's manifest."""
     body: Body | None = None
     """A small item's bytes, if the listing brought them along. It is then not opened."""
 
@@ -46,9 +47,10 @@ class Item(Generic[H]):
 class Ledger(NamedTuple):
     """The keys that a source's accepted items have left in the journal."""
 
-    known: Callable[[Collection[str]], set[str]]
     forget: Callable[[Collection[str]], None]
     """For released items whose keys may come again as new arrivals."""
+    manifest: Callable[[], Manifest]
+    """For a source whose items cover rows. Each scan reads it once."""
 
 
 def arrival_key(*facts: object) -> str:

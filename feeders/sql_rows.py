@@ -5,8 +5,8 @@ import uuid
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
-from dataclasses import replace
 from hashlib import sha256
+from itertools import repeat
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -20,8 +20,9 @@ from paperway.core.document import Document
 from paperway.core.errors import DocumentError
 from paperway.core.templates import SqlTemplate
 from paperway.core.templates.sql import Statement
+from paperway.feeders.row_keys import RowKeys, keyed
 from paperway.feeders.row_pages import Pages, Record
-from paperway.feeders.source import Item, Ledger, Source, arrival_key
+from paperway.feeders.source import Item, Ledger, Source
 from paperway.feeders.tally import Tally
 
 if TYPE_CHECKING:
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
 
 # What has become of a row.
 _WAITING, _BUNDLED, _DURABLE = range(3)
-_NO_BODY = Body(b"")
 
 
 class Rows(Source[Record | None]):
@@ -41,14 +41,15 @@ class Rows(Source[Record | None]):
     def __init__(self, options: "SqlScanner", resource: SqlResource, folder: Path) -> None:
         super().__init__()
         self._options, self._resource, self._folder = options, resource, folder
-        self._update, self._context = options.update_statement, Context()
+        self._update, self._name = options.update_statement, options.resource_name
         self._blanket = self._update is not None and self._update.constant is not None
-        self._simple = options.document_type == "simple"
+        self._simple, self._keys = options.document_type == "simple", RowKeys()
 
     @contextmanager
     def scanning(self, ledger: Ledger) -> Iterator[None]:
-        self.troubles, self.refused, self._ledger = {}, {}, ledger
+        self.troubles, self.refused = {}, {}
         self._layout, self._states = self._options.layout(), bytearray()
+        self._keys.begin(ledger.manifest())
         with (
             self._resource.session(self._folder) as self._session,
             closing(Pages()) as self._pages,
@@ -59,98 +60,99 @@ class Rows(Source[Record | None]):
                     transaction.enter_context(self._session.transaction("snapshot"))
                 yield
                 durable = self._states.count(_DURABLE)
-                if not durable or (self._blanket and durable < len(self._states)):
-                    return
-                if not self._blanket:
-                    transaction.enter_context(self._session.transaction("write"))
-                self._mark(durable)
-                found = Tally(key for key, _ in self._select())
-            self._forget(durable, found)
+                marks = durable and (not self._blanket or durable == len(self._states))
+                if marks:
+                    if not self._blanket:
+                        transaction.enter_context(self._session.transaction("write"))
+                    self._mark(durable)
+                found = Tally(key for key, _ in (self._select() if durable else ()))
+            self._keys.prune(found, none_left=not (found if durable else self._states))
+            if marks and found:
+                self._complain(sum(it.key in found for page in self._having(_DURABLE) for it in page))
 
-    def _select(self) -> Iterator[tuple[str, Row]]:
+    def _complain(self, unmarked: int) -> None:
+        if unmarked:
+            self.refused["updateStatement"] = (
+                f"sqlStatement still finds {unmarked:,} of the rows that it marked"
+            )
+
+    def _select(self) -> Iterator[tuple[bytes, Row]]:
         """Each row with its key. Rows that nothing marks are new at every scan, and have none."""
         statements = self._statements(self._options.sql_statement)
         if len(statements) != 1:
             raise DocumentError("sqlStatement must be one statement", kind="configuration")
-        seen = Tally()
         with closing(self._session.rows(statements[0])) as rows:
-            for row in rows:
-                yield f"{(digest := _digest(row))}{seen.add(digest)}" if self._update else "", row
+            yield from keyed(rows) if self._update else zip(repeat(b""), rows, strict=False)
 
-    def _statements(self, template: SqlTemplate, columns: Attributes | None = None) -> list[Statement]:
-        return template.statements(
-            Document(_NO_BODY, attributes=columns), self._context, self._resource.dialect
-        )
+    def _statements(self, template: SqlTemplate) -> list[Statement]:
+        return template.statements(Document(), Context(), self._resource.dialect)
 
     def items(self) -> Iterator[Item[Record | None]]:
         with ExitStack() as transaction:
             if not self._blanket:
                 transaction.enter_context(self._session.transaction("read"))
             with self._session.translated():
-                for place, (key, row) in enumerate(self._select()):
-                    self._states.append(_WAITING)
-                    try:
-                        self._keep(place, key, row)
-                    except (DocumentError, UnicodeError) as error:
-                        self.refused[f"row {place + 1}"] = str(error)
+                self._pages.fill(self._records())
+        for place in self._keys.known((it.key, it.place) for page in self._pages for it in page):
+            self._states[place] = _DURABLE
         if not self._simple:
             yield from self._bundled()
             return
-        for page in self._pages:
-            items = [self._item(record) for record in page]
-            items[-1].ends_page = True
-            yield from items
+        for page in filter(None, self._having(_WAITING)):
+            yield from self._items(page)
 
-    def _keep(self, place: int, key: str, row: Row) -> None:
-        (names, values), simple, update = row, self._simple, self._update
-        data, marks, columns = self._layout.row(row), [], {}
-        size = len(data)
-        for at in range(simple, len(names)):
-            columns[names[at]] = value = plain(values[at])
-            size += len(value) if type(value) is str else 0
-        if update and not self._blanket:
-            # The document's own column is seldom named, and may be costly to turn into text.
-            named = simple and names[0] in update.source and len(data) <= limits.ATTRIBUTE_SIZE
-            marks = self._statements(update, {names[0]: plain(values[0])} | columns if named else columns)
-        encoding = None if simple and isinstance(values[0], bytes) else self._layout.encoding
-        self._pages.add(Record(place, key, data, encoding, columns if simple else {}, marks), size)
+    def _records(self) -> Iterator[Record]:
+        """The rows that can be both a document and marked."""
+        layout, simple, states = self._layout, self._simple, self._states
+        update = None if self._blanket else self._update
+        marked, context, dialect = Document(), Context(), self._resource.dialect
+        for place, (key, row) in enumerate(self._select()):
+            states.append(_WAITING)
+            (names, values), columns, marks = row, {}, []
+            try:
+                weight = len(data := layout.row(row))
+                for at in range(simple, len(names)):
+                    columns[names[at]] = value = plain(values[at])
+                    weight += len(value) if type(value) is str else 0
+                if update:
+                    # The document's own column is seldom named, and may be costly to turn into text.
+                    named = simple and names[0] in update.source and len(data) <= limits.ATTRIBUTE_SIZE
+                    marked.attributes = {names[0]: plain(values[0])} | columns if named else columns
+                    marks = update.statements(marked, context, dialect)
+            except (DocumentError, UnicodeError) as error:
+                self.refused[f"row {place + 1}"] = str(error)
+                continue
+            encoding = None if simple and type(values[0]) is bytes else layout.encoding
+            yield Record(place, key, data, encoding, columns if simple else {}, marks, weight)
 
-    def _item(self, record: Record) -> Item[Record | None]:
-        place, key, data, encoding, columns, _ = record
-        attributes = {"scan_path": self._options.resource_name, "file_name": self._file_name(key), **columns}
-        item: Item[Record | None] = Item(f"row {place + 1}", key, len(data), record, attributes)
-        item.media_type, item.encoding = self._layout.media_type, encoding
-        item.body = Body(data) if len(data) <= limits.SMALL_BODY else None
-        return item
+    def _items(self, page: list[Record]) -> list[Item[Record | None]]:
+        items: list[Item[Record | None]] = []
+        media_type, describe = self._layout.media_type, self._attributes
+        for it in page:
+            size, attributes = len(it.data), describe(it.key, it.columns)
+            item: Item[Record | None] = Item(
+                f"row {it.place + 1}", "", size, it, attributes, media_type, it.encoding
+            )
+            item.covers, item.body = it.key, Body(it.data) if size <= limits.SMALL_BODY else None
+            items.append(item)
+        items[-1].ends_page = True
+        return items
 
-    def _file_name(self, key: str) -> str:
-        return (key or uuid.uuid4().hex)[:12] + self._layout.ending
+    def _attributes(self, key: bytes, columns: Attributes) -> Attributes:
+        name = (key or uuid.uuid4().bytes)[:6].hex() + self._layout.ending
+        return {"scan_path": self._name, "file_name": name, **columns}
 
     def _bundled(self) -> Iterator[Item[Record | None]]:
-        bundle, covers, size = None, [], 0
-        for page in self._pages:
-            known = self._ledger.known([it.key for it in page if it.key])
+        keys, size = bytearray(), 0
+        for page in self._having(_WAITING):
             for record in page:
-                if record.key in known:
-                    yield self._item(record)
-                    continue
                 self._states[record.place] = _BUNDLED
                 size += len(record.data)
-                if bundle is None:
-                    bundle = self._item(record)
-                elif record.key:
-                    covers.append(record.key)
-        if bundle:
-            name = self._file_name(bundle.key and arrival_key(bundle.key, covers))
-            attributes = bundle.attributes | {"file_name": name}
-            yield replace(
-                bundle,
-                name="the rows",
-                size=size,
-                handle=None,
-                attributes=attributes,
-                covers=covers,
-                body=None,
+                keys += record.key
+        if _BUNDLED in self._states:
+            attributes, layout = self._attributes(sha256(keys).digest() if keys else b"", {}), self._layout
+            yield Item(
+                "the rows", "", size, None, attributes, layout.media_type, layout.encoding, covers=bytes(keys)
             )
 
     def _having(self, state: int) -> Iterator[list[Record]]:
@@ -192,24 +194,3 @@ class Rows(Source[Record | None]):
                 "so it was undone. Name each row by its key, as in WHERE id = {{ id }}",
                 kind="configuration",
             )
-
-    def _forget(self, marked: int, found: Tally) -> None:
-        """Drop the keys of the rows that are gone. One with the same content may come, and is a new one."""
-        for page in self._having(_DURABLE):
-            self._ledger.forget(gone := [it.key for it in page if it.key not in found])
-            marked -= len(gone)
-        if marked:
-            self.refused["updateStatement"] = (
-                f"sqlStatement still finds {marked:,} of the rows that it marked"
-            )
-
-
-def _digest(row: Row) -> str:
-    # Python's repr of long text or bytes is slow, and up to four times their size.
-    facts = [_hash(it) if type(it) is bytes or (type(it) is str and len(it) > 100) else it for it in row[1]]
-    return sha256(repr(facts).encode()).hexdigest()[:32]
-
-
-def _hash(value: str | bytes) -> tuple[str]:
-    """In a tuple, so that it equals no short text."""
-    return (sha256(value if isinstance(value, bytes) else value.encode()).hexdigest(),)

@@ -2,8 +2,8 @@
 
 import sqlite3
 import weakref
-from collections import Counter
 from collections.abc import Iterable, Iterator, Set
+from typing import AnyStr
 
 # About 6 MiB of keys.
 MOST_IN_MEMORY = 50_000
@@ -11,15 +11,15 @@ MOST_IN_MEMORY = 50_000
 _ADD = "INSERT INTO tally VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET count = count + 1"
 
 
-class Tally(Set[str]):
+class Tally(Set[AnyStr]):
     """A set that counts how often each key was added. A large one moves to a file without a name."""
 
-    def __init__(self, keys: Iterable[str] = ()) -> None:
-        self._counts = Counter[str]()
+    def __init__(self, keys: Iterable[AnyStr] = ()) -> None:
+        self._counts: dict[AnyStr, int] = {}
         self._file: sqlite3.Connection | None = None
         self.update(keys)
 
-    def add(self, key: str) -> int:
+    def add(self, key: AnyStr) -> int:
         """How often the key has been added now."""
         if self._file:
             return int(self._file.execute(f"{_ADD} RETURNING count", (key, 1)).fetchone()[0])
@@ -28,7 +28,7 @@ class Tally(Set[str]):
             self._spill()
         return count
 
-    def update(self, keys: Iterable[str]) -> None:
+    def update(self, keys: Iterable[AnyStr]) -> None:
         rest = iter(keys)
         while not self._file and (key := next(rest, None)) is not None:
             self.add(key)
@@ -48,7 +48,7 @@ class Tally(Set[str]):
             return bool(self._file.execute("SELECT 1 FROM tally WHERE key = ?", (key,)).fetchone())
         return key in self._counts
 
-    def __iter__(self) -> Iterator[str]:
+    def __iter__(self) -> Iterator[AnyStr]:
         if self._file:
             return (key for (key,) in self._file.execute("SELECT key FROM tally"))
         return iter(self._counts)

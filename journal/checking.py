@@ -10,12 +10,13 @@ import sqlalchemy as sa
 import zstandard
 
 from paperway.core import limits
+from paperway.core.body import Place
 from paperway.core.errors import DocumentError, UsageError
 from paperway.core.ticket import QUEUED
 from paperway.journal import collector, entries, revisions, rewriting
 from paperway.journal.database import Row
 from paperway.journal.journal import Journal, run_ids
-from paperway.journal.packs import PREFIX, Place, key_of
+from paperway.journal.packs import PREFIX, key_of
 from paperway.journal.schema import UNFINISHED, batches, deployments, packs, run_packs, runs, tickets
 from paperway.journal.states import VISIBLE
 from paperway.journal.store import MissingObject

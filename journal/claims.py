@@ -154,13 +154,12 @@ def _top_up(
 
 def _resume(journal: Journal, rows: Sequence[Row]) -> list[Ticket]:
     latest = {listed: run_ids(listed)[-1] for listed in {row[4] for row in rows}}
-    runs, decode, found = journal.read_runs(set(latest.values())), journal.decode, []
+    runs, decode, found = journal.read_runs(set(latest.values())), journal.decode_waypoint, []
     for number, root, parent, in_doubt, listed, _ in rows:
         place = decode(runs[latest[listed]][number]).position
-        assert place, "a ticket in a batch has a position"
         ticket = Ticket(number, place.document, place.stage, root, parent)
         ticket.resume(place)
-        ticket.in_doubt, ticket.journaled = in_doubt, True
+        ticket.in_doubt, ticket.journaled, ticket.indexed = in_doubt, True, place.document.attributes
         found.append(ticket)
     return found
 

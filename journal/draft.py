@@ -110,19 +110,15 @@ class Draft:
             return
         piece = self._encode(
             {
-                it.id: Entry(
-                    it.steps,
-                    it.document.attributes,
-                    it.snapshot() if it.state is QUEUED else None,
-                    it.arrived,
-                    it.response,
-                )
+                it.id: Entry(it.steps, {}, it.snapshot(), it.arrived, it.response)
+                if it.state is QUEUED
+                else Entry(it.steps, it.document.attributes, None, it.arrived, it.response)
                 for it in tickets
             }
         )
         self.packer.write_full()
         self.pieces.append(piece)
-        self.terms.add([it.document.attributes for it in tickets])
+        self.terms.add([it.document.attributes for it in tickets if it.document.attributes is not it.indexed])
         self.terms.add(
             [
                 step.snapshot.document.attributes

@@ -3,6 +3,8 @@
 A run's `entries` is zstd over MessagePack: a list of maps from ticket id to Entry. Structs are
 arrays without the defaults at their ends. So a field may be added at the end of one, with a default,
 without a new format; but no default may change.
+
+An entry with a position leaves out what that repeats: its attributes, and the snapshot of a `newTicket` step.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -15,7 +17,7 @@ from paperway.core import limits
 from paperway.core.attributes import Attributes
 from paperway.core.document import Document
 from paperway.core.errors import UsageError
-from paperway.core.ticket import Snapshot, Step
+from paperway.core.ticket import NEW, Snapshot, Step
 from paperway.journal.packs import Bodies, Packer
 
 FORMAT = 1
@@ -69,7 +71,34 @@ def expand(format: int, stored: bytes) -> dict[int, msgspec.Raw]:
     }
 
 
+class Waypoint(msgspec.Struct, array_like=True, gc=False):
+    """The Entry of a ticket that has not ended, read only as far as carrying on needs."""
+
+    steps: msgspec.Raw
+    attributes: msgspec.Raw
+    position: Snapshot
+
+
 def decoder(bodies: Bodies) -> Callable[[msgspec.Raw], Entry]:
+    decode = msgspec.msgpack.Decoder(Entry, dec_hook=_documents(bodies)).decode
+
+    def whole(raw: msgspec.Raw) -> Entry:
+        entry = decode(raw)
+        if position := entry.position:
+            entry.attributes = position.document.attributes
+            for step in entry.steps:
+                if step.operation == NEW:
+                    step.snapshot = step.snapshot or position
+        return entry
+
+    return whole
+
+
+def waypoint_decoder(bodies: Bodies) -> Callable[[msgspec.Raw], Waypoint]:
+    return msgspec.msgpack.Decoder(Waypoint, dec_hook=_documents(bodies)).decode
+
+
+def _documents(bodies: Bodies) -> Callable[[type, Any], Document]:
     def document(_: object, stored: Any) -> Document:
         place, media_type, encoding, attributes, attachments = stored[:5]
         body = bodies.body(tuple(place))
@@ -79,4 +108,4 @@ def decoder(bodies: Bodies) -> Callable[[msgspec.Raw], Entry]:
             attachments = {name: document(_, it) for name, it in attachments.items()}
         return Document(body, media_type, encoding, attributes, attachments)
 
-    return msgspec.msgpack.Decoder(Entry, dec_hook=document).decode
+    return document

@@ -33,6 +33,7 @@ class Journal:
         self.database = database
         self.bodies = Bodies(store)
         self.decode = entries.decoder(self.bodies)
+        self.decode_waypoint = entries.waypoint_decoder(self.bodies)
         self._row_ids = iter(range(0))
         self._lock = threading.Lock()
 

@@ -9,15 +9,15 @@ import io
 import threading
 import uuid
 from collections import OrderedDict
+from collections.abc import Callable
 from contextlib import closing
-from functools import partial
 from typing import IO, Any
 
 import msgspec
 import zstandard
 
 from paperway.core import clock, limits
-from paperway.core.body import Body
+from paperway.core.body import Body, Place
 from paperway.core.errors import DocumentError
 from paperway.journal.store import MissingObject, Readable, Store
 
@@ -29,7 +29,9 @@ CACHE_SIZE = 48 * limits.MIB
 # Asking for more makes the system map and unmap a buffer for each small body.
 _FIRST = 64 * limits.KIB
 
-Place = tuple[str, int, int]
+Read = Callable[[int], bytes]
+"""Gives a stream's next bytes, up to that many, and none at its end."""
+
 _NOWHERE: Place = ("", 0, 0)
 
 
@@ -62,22 +64,21 @@ class Bodies:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._cache: OrderedDict[str, bytes] = OrderedDict()
+        self._latest = "", b""
         self._lock = threading.Lock()
 
     def body(self, place: Place) -> Body:
-        body = Body.lazy(partial(self._open, *place), place[2]) if place[2] else Body(b"")
-        body.place = place
-        return body
+        return Body.stored(self, place)
 
-    def stash(self, stream: IO[bytes]) -> Body:
+    def stash(self, read: Read) -> Body:
         """All of a stream: in memory if it is small, and otherwise in the store."""
         blocks, size = [], 0
-        while size <= limits.SMALL_BODY and (block := stream.read(limits.MIB if size > _FIRST else _FIRST)):
+        while size <= limits.SMALL_BODY and (block := read(limits.MIB if size > _FIRST else _FIRST)):
             blocks.append(block)
             size += len(block)
         if size <= limits.SMALL_BODY:
             return Body(b"".join(blocks))
-        name, source = new_name(), _Measured(b"".join(blocks), stream)
+        name, source = new_name(), _Measured(b"".join(blocks), read)
         with _compressor().stream_reader(source, read_size=limits.MIB) as compressed:  # type: ignore[arg-type]
             self.store.put(key_of(name), compressed)
         body = self.body((name, 0, source.size))
@@ -107,18 +108,22 @@ class Bodies:
         except MissingObject:
             raise _damaged(pack, "is missing") from None
 
-    def _open(self, pack: str, offset: int, size: int) -> IO[bytes]:
-        if size > limits.SMALL_BODY:
-            return self.stream(pack, size)
-        try:
-            return io.BytesIO(self._whole(pack, offset + size)[offset : offset + size])
-        except MissingObject:
-            move = self.move_of(pack)
-        if move and move.to and offset in move.kept:
-            return self._open(move.to, offset, size)
-        raise _damaged(pack, "was erased" if move else "is missing")
+    def small(self, place: Place) -> bytes:
+        pack, offset, size = place
+        name, data = self._latest
+        if name != pack:
+            try:
+                self._latest = _, data = pack, self._whole(pack)
+            except MissingObject:
+                move = self.move_of(pack)
+                if move and move.to and offset in move.kept:
+                    return self.small((move.to, offset, size))
+                raise _damaged(pack, "was erased" if move else "is missing") from None
+        if len(data) < offset + size:
+            raise _damaged(pack, "is cut short")
+        return data[offset : offset + size]
 
-    def _whole(self, pack: str, least: int) -> bytes:
+    def _whole(self, pack: str) -> bytes:
         with self._lock:
             if data := self._cache.get(pack):
                 self._cache.move_to_end(pack)
@@ -127,8 +132,6 @@ class Bodies:
             data = self._fetch(key_of(pack))
         except zstandard.ZstdError as error:
             raise _damaged(pack, f"is damaged ({error})") from None
-        if len(data) < least:
-            raise _damaged(pack, "is cut short")
         with self._lock:
             self._cache[pack] = data
             while len(self._cache) > 1024 or sum(map(len, self._cache.values())) > CACHE_SIZE:
@@ -156,7 +159,7 @@ class Packer:
             size = body.size
             if size > limits.SMALL_BODY:
                 with body.open() as stream:
-                    stashed = self._bodies.stash(stream)
+                    stashed = self._bodies.stash(stream.read)
                 place, body.known_digest = stashed.place, stashed.known_digest
                 assert place
             elif size:
@@ -171,7 +174,8 @@ class Packer:
             else:
                 place = _NOWHERE
             body.place = place
-        self.names.add(place[0])
+        if place[2]:
+            self.names.add(place[0])
         return place
 
     def write_full(self) -> None:
@@ -184,7 +188,6 @@ class Packer:
         if self._filling:
             self._close_pack()
         self.write_full()
-        self.names.discard(_NOWHERE[0])
 
     def abandon(self) -> None:
         """Take back the places that were not written, or the next packer would trust them."""
@@ -201,13 +204,13 @@ class Packer:
 class _Measured:
     """A stream with its first bytes put back, which counts and hashes what is read from it."""
 
-    def __init__(self, head: bytes, rest: IO[bytes]) -> None:
+    def __init__(self, head: bytes, rest: Read) -> None:
         self._head, self._rest = io.BytesIO(head), rest
         self.size = 0
         self.digest = hashlib.sha256()
 
     def read(self, size: int) -> bytes:
-        block = self._head.read(size) or self._rest.read(size)
+        block = self._head.read(size) or self._rest(size)
         self.size += len(block)
         self.digest.update(block)
         return block

@@ -16,23 +16,38 @@ _MARKS_AT_ONCE = 5000
 def condemn_old(journal: Journal, age: float, between: Between) -> int:
     """Condemn each document whose tickets were all done or cancelled `age` seconds ago. Returns how many.
 
-    It looks only at fed documents older than that, so at none but those that earlier passes had to keep.
+    Ids rise with time, so it reads on from the first document until it meets a page of younger ones.
     """
     database, cutoff, fork = journal.database, journal.now() - age, tickets.alias("fork")
     family = sa.exists().where(fork.c.root == tickets.c.id)
-    ended = ~family.where(sa.text("fork.state <> 'done'"), fork.c.state != CANCELLED)
+    old = tickets.c.created <= cutoff
+    unended = family.where(sa.text("fork.state <> 'done'"), fork.c.state != CANCELLED)
     # CASE fixes the order: a family that is kept for a failure is not read to its end at every pass.
-    expired = sa.case((ended, ~family.where(fork.c.updated > cutoff)), else_=False)
-    order = (tickets.c.created, tickets.c.id)
-    query = sa.select(*order, expired.label("expired")).order_by(*order).limit(removal.ROOTS_AT_ONCE)
-    query = query.where(tickets.c.parent.is_(None), tickets.c.created <= cutoff)
-    count, after = 0, (0.0, 0)
-    while rows := database.run(query.where(sa.tuple_(*order) > after)):
-        after = rows[-1].created, rows[-1].id
+    expired = sa.case((~old, False), (unended, False), else_=~family.where(fork.c.updated > cutoff))
+    query = sa.select(tickets.c.id, expired.label("expired")).where(old).order_by(tickets.c.id)
+    count, after = 0, 0
+    while rows := database.run(query.where(tickets.c.id.in_(_roots_after(after)))):
+        after = rows[-1].id
         if roots := [row.id for row in rows if row.expired]:
             count += len(database.transact(partial(_condemn, journal, roots, expired)))
         between()
     return count
+
+
+def _roots_after(root: int) -> sa.Select[int]:
+    """A page of fed documents, found by skipping through the index of families.
+
+    An index of their own would be a sixth of the journal's work on each of them.
+    """
+    other = tickets.alias("other")
+
+    def following(last: int | sa.ColumnElement[int]) -> sa.ScalarSelect[int]:
+        later = sa.select(other.c.root).where(other.c.root > last).correlate_except(other)
+        return later.order_by(other.c.root).limit(1).scalar_subquery()
+
+    walk = sa.select(following(root).label("root")).cte(recursive=True, nesting=True)
+    walk = walk.union_all(sa.select(following(walk.c.root)).select_from(walk).where(walk.c.root > 0))
+    return sa.select(walk.c.root).limit(removal.ROOTS_AT_ONCE)
 
 
 def _condemn(

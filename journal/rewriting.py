@@ -5,12 +5,12 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 import msgspec
 import sqlalchemy as sa
 
-from paperway.core.body import Body
+from paperway.core.body import Body, Place
 from paperway.journal import entries, terms, writing
 from paperway.journal.database import Database
 from paperway.journal.entries import Entry
 from paperway.journal.journal import Journal
-from paperway.journal.packs import Bodies, Place
+from paperway.journal.packs import Bodies
 from paperway.journal.schema import run_packs, runs
 from paperway.journal.script import Script
 

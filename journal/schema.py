@@ -87,7 +87,6 @@ tickets = Table(
     Column("runs", Text, nullable=False),
     Column("error", Text),
     Index("tickets_family", "root", "parent", "id"),
-    _partial("tickets_fed", "created", "id", where="parent IS NULL"),
     _partial("tickets_batch", "batch", where="batch IS NOT NULL"),
     _partial("tickets_scope", "scope", "state", where="scope IS NOT NULL"),
     _partial("tickets_unfinished", "state", "id", where="state <> 'done'"),
@@ -231,6 +230,15 @@ arrivals = Table(
     Column("created", Double, nullable=False),
     PrimaryKeyConstraint("source", "key"),
     Index("arrivals_ticket", "ticket"),
+)
+
+# The SQL scanner's duplicate keys, end to end: see manifests.py.
+manifests = Table(
+    "manifests",
+    metadata,
+    Column("source", Text, primary_key=True),
+    Column("page", BigInteger, primary_key=True),
+    Column("covered", LargeBinary, nullable=False),
 )
 
 outputs = Table(

@@ -53,13 +53,15 @@ class Tally:
         self._accepted: dict[str, list[float]] = defaultdict(list)
         """When the tickets that ended well were accepted, by pipeline."""
         self._sizes: dict[str, list[int]] = defaultdict(list)
+        self._fed: dict[tuple[str, str | None], list[int]] = defaultdict(list)
+        """The sizes of new documents, by pipeline and source."""
         self.failed = 0
         self.failures: list[Failure] = []
         self.passages: list[Passage] = []
 
     def add(self, tickets: Iterable[Ticket]) -> None:
         """Call it while the tickets still have their new steps."""
-        amounts, durations, accepted, sizes = self._amounts, self._durations, self._accepted, self._sizes
+        durations, accepted, sizes = self._durations, self._accepted, self._sizes
         for ticket in tickets:
             trip, steps = ticket.trip, ticket.steps
             for step in steps:
@@ -68,9 +70,7 @@ class Tally:
                 elif step.outcome:
                     self._add_unusual(step.stage, step.outcome, step.duration)
                 elif step.operation is NEW:
-                    feeder = _feeder(step.note)
-                    amounts[ACCEPTED, trip.pipeline, feeder, COUNT] += 1
-                    amounts[ACCEPTED, trip.pipeline, feeder, BYTES] += ticket.document.size
+                    self._fed[trip.pipeline, step.note].append(ticket.document.content.size)
             if ticket.state is DONE:
                 accepted[trip.pipeline].append(trip.accepted)
                 # A ticket that was split, routed or gathered lives on in others.
@@ -100,6 +100,9 @@ class Tally:
     def amounts(self, now: float) -> list[tuple[tuple[str, str, str, str], float]]:
         """Each Key with what to add to it, if the commit is at `now`."""
         found: dict[tuple[str, str, str, str], float] = dict(self._amounts)
+        for (pipeline, source), sizes in self._fed.items():
+            fed = ACCEPTED, pipeline, _feeder(source)
+            found[*fed, COUNT], found[*fed, BYTES] = len(sizes), sum(sizes)
         for stage, durations in self._durations.items():
             pipeline, _, name = stage.partition(".")
             for part, amount in _histogram(durations, BOUNDS[STAGE_TIME]):

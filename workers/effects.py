@@ -3,6 +3,7 @@
 import time
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
+from itertools import chain
 
 from paperway.core import limits
 from paperway.core.pipeline import Node
@@ -123,16 +124,16 @@ class Effects:
 
     def _mark(self, groups: list[list[Ticket]]) -> list[list[Ticket]]:
         """One commit journals the effects that ended, checks the lease, and names those that start."""
-        for group in groups:
-            for ticket in group:
-                # An outage of the store must show before the effect is in doubt.
-                if ticket.document.size <= limits.SMALL_BODY:
-                    try:
-                        with suppress(*FAULTS):
-                            ticket.document.content.read()
-                    except BaseException as outage:
-                        self._trouble = outage
-                        return []
+        for ticket in chain.from_iterable(groups):
+            # An outage of the store must show before the effect is in doubt.
+            if (body := ticket.document.content).size <= limits.SMALL_BODY:
+                try:
+                    body.read()
+                except FAULTS:
+                    continue
+                except BaseException as outage:
+                    self._trouble = outage
+                    return []
         while groups or (self._flying and self._lease.draft.ids):
             try:
                 self._lease.commit(starting=[ticket.id for group in groups for ticket in group])

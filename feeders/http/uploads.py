@@ -106,7 +106,7 @@ async def _file_document(file: UploadFile, shared: Attributes, intake: Intake) -
 
 
 async def _stash(intake: Intake, stream: IO[bytes]) -> Body:
-    return await asyncio.to_thread(intake.stash, stream)
+    return await asyncio.to_thread(intake.stash, stream.read)
 
 
 def _attributes(pairs: Iterable[tuple[str, str]]) -> Attributes:

@@ -6,12 +6,21 @@ import os
 import tempfile
 import weakref
 from collections.abc import Callable
-from typing import IO, Any
+from typing import IO, Any, Protocol
 
 from paperway.core import limits
 from paperway.core.errors import DocumentError
 
 Opener = Callable[[], IO[bytes]]
+
+Place = tuple[str, int, int]
+"""A pack's name, an offset in it and a size."""
+
+
+class Shelf(Protocol):
+    def small(self, place: Place) -> bytes: ...
+
+    def stream(self, pack: str, size: int) -> IO[bytes]: ...
 
 
 class Body:
@@ -21,14 +30,15 @@ class Body:
     place in the store, so unchanged bytes are parsed and written once.
     """
 
-    __slots__ = ("__weakref__", "data", "known_digest", "opener", "place", "size", "tree")
+    __slots__ = ("__weakref__", "data", "known_digest", "opener", "place", "shelf", "size", "tree")
 
     def __init__(self, data: bytes, tree: Any = None) -> None:
         self.data: bytes | None = data
         self.size = len(data)
         self.tree = tree
         self.opener: Opener | None = None
-        self.place: tuple[str, int, int] | None = None
+        self.shelf: Shelf | None = None
+        self.place: Place | None = None
         self.known_digest: bytes | None = None
 
     @classmethod
@@ -38,8 +48,19 @@ class Body:
         body.data, body.opener, body.size = None, opener, size
         return body
 
+    @classmethod
+    def stored(cls, shelf: Shelf, place: Place) -> "Body":
+        body = cls(b"")
+        body.place = place
+        if size := place[2]:
+            body.data, body.shelf, body.size = None, shelf, size
+        return body
+
     def read(self) -> bytes:
         if self.data is not None:
+            return self.data
+        if self.shelf and self.place and self.size <= limits.SMALL_BODY:
+            self.data = self.shelf.small(self.place)
             return self.data
         if self.size > limits.WHOLE_BODY:
             raise DocumentError(
@@ -58,8 +79,12 @@ class Body:
         """A stream from the first byte. It may not be seekable."""
         if self.data is not None:
             return io.BytesIO(self.data)
-        assert self.opener
-        return self.opener()
+        if self.opener:
+            return self.opener()
+        assert self.shelf and self.place
+        if self.size <= limits.SMALL_BODY:
+            return io.BytesIO(self.shelf.small(self.place))
+        return self.shelf.stream(self.place[0], self.size)
 
     def digest(self) -> bytes:
         """The SHA-256 of the bytes."""

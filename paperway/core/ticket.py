@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct, structs
 
+from paperway.core.attributes import Attributes
 from paperway.core.document import Document
 from paperway.core.trace import Trace
 
@@ -119,6 +120,8 @@ class Ticket(Struct, gc=False, eq=False):
     """An earlier attempt at this stage may have had its effect."""
     arrived: bool = False
     journaled: bool = False
+    indexed: Attributes | None = None
+    """Attributes by which a search finds it already."""
     parts: "Parts | None" = None
     """A split that is yet to be read."""
     response: tuple[Document, int, dict[str, str]] | None = None

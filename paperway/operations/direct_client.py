@@ -48,7 +48,7 @@ class DirectClient(Client):
 
     def _arrival(self, document: Document, path: str | None, key: str | None = None) -> Arrival:
         with document.open() as stream:
-            stashed = document.replace(body=self._intake.stash(stream))
+            stashed = document.replace(body=self._intake.stash(stream.read))
         return Arrival(stashed, arrival_key(key) if key else None, path and origin_of(path))
 
     def _feed_all(self, pipeline: str, documents: Iterable[tuple[Document, str | None]]) -> list[int]:

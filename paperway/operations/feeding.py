@@ -3,12 +3,14 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
 
 from paperway.core import media_types, secrets
 from paperway.core.attributes import checked
+from paperway.core.body import Body
 from paperway.core.document import Document
 from paperway.core.errors import UsageError
 from paperway.feeders.intake import Arrival, Intake
@@ -108,13 +110,21 @@ def _read(intake: Intake, source: str, attributes: Mapping[str, Any], encoding: 
 
         path = unquote(urlsplit(source).path) if source.startswith("http") else source
         with download(source) as (stream, media_type, charset):
-            body = intake.stash(stream)
+            body = intake.stash(stream.read)
     else:
         try:
-            with open(sys.stdin.fileno() if source == STANDARD_INPUT else source, "rb", buffering=0) as file:
-                body = intake.stash(file)
+            body = _stash_file(intake, source)
         except OSError as error:
             raise UsageError(f"{source}: {error.strerror}") from None
     name = disk.readable_name(path.rstrip("/").rpartition("/")[2])
-    named = {} if source == STANDARD_INPUT else {"file_name": name}
-    return Document(body, media_types.guess(name, media_type), encoding or charset, {**named, **attributes})
+    named = {**attributes} if source == STANDARD_INPUT else {"file_name": name, **attributes}
+    return Document(body, media_types.guess(name, media_type), encoding or charset, named)
+
+
+def _stash_file(intake: Intake, path: str) -> Body:
+    # A file object would add half to the time that a small file takes.
+    file = os.dup(sys.stdin.fileno()) if path == STANDARD_INPUT else os.open(path, os.O_RDONLY)
+    try:
+        return intake.stash(partial(os.read, file))
+    finally:
+        os.close(file)

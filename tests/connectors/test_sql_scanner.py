@@ -6,10 +6,9 @@ from urllib.parse import quote
 import pytest
 
 from paperway.connectors.sql.session import Session
-from paperway.core.document import Document
 from paperway.core.errors import DocumentError, Outage
-from paperway.feeders import row_pages, tally
-from paperway.feeders.intake import Arrival
+from paperway.feeders import row_keys, row_pages, tally
+from paperway.feeders.scan import Scan
 from tests.connectors.adapter import Adapter
 from tests.connectors.databases import only
 from tests.connectors.kills import each_step
@@ -123,8 +122,8 @@ def test_an_update_that_marks_nothing_is_reported_and_repeats_no_ticket(rig, sys
     monkeypatch.setattr(tally, "MOST_IN_MEMORY", in_memory)
     scanning(rig, system, updateStatement="UPDATE outbox SET sent = 0 WHERE id = {{ id }}")
     system.put("a", b"a")
-    (key,) = rig.scan().present
-    assert (key in rig.scan().present, rig.intake.known("scanner:drop", [key])) == (True, {key})
+    for _ in range(3):
+        rig.scan()
     assert rig.intake.bodies == [b"a"]
     assert "still finds 1 " in rig.source.refused["updateStatement"]
 
@@ -173,39 +172,81 @@ def test_a_column_too_long_for_an_attribute_holds_up_only_its_row(rig, system):
     assert (rig.intake.bodies, system.waiting()) == ([b"short"], 1)
 
 
-@only("sqlite")
-def test_rows_are_not_marked_if_a_rival_took_the_first_just_after_they_were_listed(rig, system):
-    scanning(rig, system, sqlStatement=TABLE, updateStatement=BY_KEY, documentType="csv")
-    system.put("a")
-    system.put("b")
-    known = rig.intake.known
+def scan_and_die_before_marking(rig, scan=None):
+    def die(arrivals):
+        rig.intake.after = lambda arrivals: None
+        raise Outage("killed")
 
-    def overtaken(origin, keys):
-        del rig.intake.known
-        rig.intake.accept("orders", [Arrival(Document(b"1,a"), keys[0])], origin)
-        return set()
-
-    rig.intake.known = lambda *asked: overtaken(*asked) if "known" in vars(rig.intake) else known(*asked)
-    with pytest.raises(Outage):
-        rig.scan()
-    assert system.waiting() == 2
+    rig.intake.after = die
+    with pytest.raises(Outage, match="killed"):
+        (scan or rig.scan)()
 
 
 @only("sqlite")
-def test_rows_are_not_marked_if_a_rival_took_only_some_of_them(rig, system):
-    scanning(rig, system, sqlStatement=TABLE, updateStatement=BY_KEY, documentType="csv")
+@pytest.mark.parametrize("layout", ["simple", "csv"])
+@pytest.mark.parametrize("rival_ends", [False, True])
+def test_a_scanner_that_was_frozen_repeats_no_row_that_a_rival_took(rig, system, layout, rival_ends):
+    query = "SELECT name, id FROM outbox WHERE sent = 0"
+    scanning(rig, system, sqlStatement=query, updateStatement=BY_KEY, documentType=layout)
     system.put("a")
-    system.put("b")
+    source = rig.feeder.source(rig.folder, rig.intake.revision().project.resources)
 
-    def rival(arrivals):
+    def rival():
+        Scan("drop", rig.feeder, source, rig.intake, lambda: True).run(source.items())
+
+    def freeze(arrivals):
         rig.intake.before = lambda arrivals: None
-        first = type(arrivals[0])(arrivals[0].document, arrivals[0].key)
-        rig.intake.accept("orders", [first], "scanner:drop")
+        rival() if rival_ends else scan_and_die_before_marking(rig, rival)
+        system.put("b")
 
-    rig.intake.before = rival
-    with pytest.raises(Outage):
+    rig.intake.before = freeze
+    with pytest.raises(Outage, match="another process"):
         rig.scan()
-    assert system.waiting() == 2
+    assert system.waiting() == (1 if rival_ends else 2)
+    rig.scan()
+    assert ([it[:1] for it in rig.intake.bodies], system.waiting()) == ([b"a", b"b"], 0)
+
+
+@only("sqlite")
+def test_a_row_that_a_limit_hides_after_a_crash_is_not_taken_again(rig, system):
+    query = "SELECT name, id FROM outbox WHERE sent = 0 ORDER BY id DESC LIMIT 1"
+    scanning(rig, system, sqlStatement=query)
+    system.put("a")
+    scan_and_die_before_marking(rig)
+    for name in "bcd":
+        system.put(name)
+    for _ in range(4):
+        rig.scan()
+    assert (rig.intake.bodies, system.waiting()) == ([b"a", b"b", b"c", b"d"], 0)
+    assert not rig.intake.manifest("scanner:drop")
+
+
+@only("sqlite")
+@pytest.mark.parametrize("busy", [False, True])
+def test_the_key_of_a_row_that_left_unseen_goes_too(rig, system, monkeypatch, busy):
+    query, update = "SELECT name FROM outbox", "UPDATE outbox SET sent = 1 WHERE name = {{ name }}"
+    scanning(rig, system, sqlStatement=query, updateStatement=update)
+    system.put("same")
+    if busy:
+        system.put("stays")
+        monkeypatch.setattr(row_keys, "KEY_LINGER", 0)
+    rig.scan()
+    system.database.run("DELETE FROM outbox WHERE name = 'same'")
+    rig.scan()
+    system.put("same")
+    rig.scan()
+    assert rig.intake.bodies == [b"same", b"same"] + [b"stays"] * busy
+
+
+@only("sqlite")
+def test_long_values_tell_rows_apart(rig, system):
+    scanning(rig, system, sqlStatement="SELECT body FROM outbox WHERE sent = 0", updateStatement=BLANKET)
+    bodies = [bytes(2**20) + it for it in (b"a", b"b")]
+    system.put("first", bodies[1])
+    scan_and_die_before_marking(rig)
+    system.database.run("INSERT INTO outbox (id, body) VALUES (0, ?)", bodies[0])
+    rig.scan()
+    assert (rig.intake.bodies, system.waiting()) == (bodies, 0)
 
 
 @only("sqlite")

@@ -56,6 +56,19 @@ def test_a_split_goes_whole_or_not_at_all_and_its_packs_after_the_window(project
     assert (collect(project)["deleted"], objects(project)) == (len(stored), [])
 
 
+def test_retention_reads_on_past_kept_documents_and_stops_at_young_ones(project, monkeypatch):
+    monkeypatch.setattr(removal, "ROOTS_AT_ONCE", 2)
+    project.deploy(p=SPLIT + "  gate: {type: gate}\n")
+    project.write("broken", "2")
+    kept = [project.feed("p", orders(4))[0] for _ in range(3)]
+    old, young = ([project.feed("p", orders(1))[0] for _ in range(3)] for _ in range(2))
+    project.drain()
+    earlier = tickets.update().values(created=tickets.c.created - 7200, updated=tickets.c.updated - 7200)
+    project.journal.database.run(earlier.where(tickets.c.root.in_(kept + old)))
+    assert collect(project, "--older-than", "1h")["removed"] == 3
+    assert {row.root for row in project.journal.database.run(tickets.select())} == {*kept, *young}
+
+
 def test_only_a_scanners_key_outlives_its_ticket(project):
     project.deploy(p="stages: {file: {type: FileWriter, outputFile: '{{ id }}'}}")
     scanned, posted = (

@@ -1,14 +1,18 @@
 """What can come between a feeder's look at the journal and its commit."""
 
 import asyncio
+import threading
 
 import pytest
 
 from paperway.core.document import Document
+from paperway.core.errors import Outage
 from paperway.feeders import intake
 from paperway.feeders.http.commits import Commits
 from paperway.feeders.intake import Arrival, Intake, UnknownPipeline
+from paperway.journal import search
 from paperway.journal.checking import Check
+from paperway.journal.script import Script
 
 ENDING = "stages: {%s: {type: Null}}"
 
@@ -57,3 +61,61 @@ def test_a_request_that_cannot_be_journaled_costs_its_neighbour_no_body(installa
     installation.drain()
     assert installation.ticket(receipt.ticket)["state"] == "done"
     assert (installation.folder / "out.txt").read_text() == "good"
+
+
+def many(count=300):
+    return [Arrival(Document(b"%d" % it, attributes={"id": it}), str(it)) for it in range(count)]
+
+
+def test_many_tickets_are_neither_seen_nor_kept_until_their_pack_is_stored(cluster, monkeypatch):
+    cluster.deploy(p="stages: {write: {type: FileWriter, outputFile: 'out/{{ id }}'}}")
+    feeder, offered, seen = Intake(cluster.services()), many(), []
+    inserted, then = threading.Event(), Script.then
+
+    def note_the_insert(script, work):
+        then(script, lambda _: inserted.set() or [])
+        then(script, work)
+
+    def refuse(*_):
+        seen.append((inserted.wait(30), cluster.tickets()))
+        raise Outage("the store is away")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Script, "then", note_the_insert)
+        patch.setattr(feeder.services.journal.bodies.store, "put", refuse)
+        with pytest.raises(Outage, match="store is away"):
+            feeder.accept("p", offered)
+    assert (seen, cluster.tickets()) == ([(True, [])], [])
+    assert not any(it.duplicate for it in feeder.accept("p", offered))
+    cluster.drain()
+    assert {it.name: it.read_text() for it in (cluster.folder / "out").iterdir()} == {
+        str(it): str(it) for it in range(300)
+    }
+
+
+def test_many_tickets_whose_commit_is_sent_twice_are_accepted_once(installation, monkeypatch):
+    installation.deploy(p=ENDING % "end")
+    feeder, once = Intake(installation.services()), Script.commit
+    monkeypatch.setattr(Script, "commit", lambda it: [once(it), once(it)][1])
+    manifest = feeder.manifest("rows")
+    for key in (b"a" * 16, b"b" * 16):
+        feeder.accept("p", [Arrival(it.document) for it in many()], "rows", covering=(manifest, key))
+    assert search.count(installation.journal, search.Filters()) == 600
+    assert sorted(feeder.manifest("rows")) == [b"a" * 16, b"b" * 16]
+
+
+def test_a_late_pruning_brings_back_no_key_and_drops_no_newer_one(installation, monkeypatch):
+    installation.deploy(p=ENDING % "end")
+    feeder, (a, b, c, d) = Intake(installation.services()), (it.encode() * 16 for it in "abcd")
+    late = feeder.manifest("rows")
+    feeder.accept("p", [Arrival(Document())], "rows", covering=(late, a + b + c))
+
+    def wanted(key):
+        feeder.manifest("rows").keep(lambda it: it == a)
+        return key != c
+
+    late.keep(wanted)
+    assert list(feeder.manifest("rows")) == [a]
+    feeder.accept("p", [Arrival(Document())], "rows", covering=(feeder.manifest("rows"), d))
+    late.clear()
+    assert list(feeder.manifest("rows")) == [d]

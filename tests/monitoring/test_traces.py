@@ -137,15 +137,15 @@ def test_a_context_that_is_not_recorded_is_passed_on(
 def test_the_sampler_is_the_one_that_otel_settings_name(receiver, monkeypatch):
     monkeypatch.setenv("OTEL_TRACES_SAMPLER", "parentbased_traceidratio")
     monkeypatch.setenv("OTEL_TRACES_SAMPLER_ARG", "0")
-    assert tracing.begin(None) is None
-    assert tracing.begin(Trace.read(SAMPLED)).recorded
+    assert tracing.beginner()(None) is None
+    assert tracing.beginner()(Trace.read(SAMPLED)).recorded
 
 
 def test_opentelemetry_is_not_imported_unless_asked_for():
     code = """if True:
         import sys, paperway.feeders.intake, paperway.workers.supervisor
         from paperway.workers.telemetry import tracing
-        tracing.begin(None)
+        tracing.beginner()(None)
         print([it for it in ("opentelemetry", "prometheus_client") if it in sys.modules])"""
     assert subprocess.check_output([sys.executable, "-c", code], env={}, text=True) == "[]\n"
 

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -17,10 +17,9 @@ _PROTOCOL = "http/protobuf"
 _lock = threading.Lock()
 
 
-def begin(sender: Trace | None) -> Trace | None:
-    """The trace of a document that is being accepted. With tracing off, the sender's is only passed on."""
-    spans = _spans()
-    return spans.sample(sender) if spans else sender
+def beginner() -> Callable[[Trace | None], Trace | None]:
+    """Gives a new document's trace from its sender's. With tracing off, the sender's is only passed on."""
+    return spans.sample if (spans := _spans()) else lambda sender: sender
 
 
 def export(passages: Sequence[Passage]) -> None:

@@ -155,6 +155,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
+        "manifests",
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("page", sa.BigInteger(), nullable=False),
+        sa.Column("covered", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("source", "page"),
+    )
+    op.create_table(
         "marks",
         sa.Column("key", sa.Text(), nullable=False),
         sa.Column("ticket", sa.BigInteger(), nullable=False),
@@ -319,14 +326,6 @@ def upgrade() -> None:
         postgresql_where=sa.text("state = 'failed'"),
     )
     op.create_index("tickets_family", "tickets", ["root", "parent", "id"], unique=False)
-    op.create_index(
-        "tickets_fed",
-        "tickets",
-        ["created", "id"],
-        unique=False,
-        sqlite_where=sa.text("parent IS NULL"),
-        postgresql_where=sa.text("parent IS NULL"),
-    )
     op.create_index(
         "tickets_scope",
         "tickets",

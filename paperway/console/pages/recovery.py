@@ -123,7 +123,7 @@ def correct(
     encoding = str(form.get("encoding", "")).strip()
     try:
         body = (
-            services.journal.bodies.stash(file.file)
+            services.journal.bodies.stash(file.file.read)
             if isinstance(file, UploadFile) and file.filename
             else None
         )

@@ -1,0 +1,63 @@
+"""Which of a query's rows have a ticket already."""
+
+import time
+from collections.abc import Iterable, Iterator
+from hashlib import sha256
+
+import msgspec
+
+from paperway.connectors.sql.session import Row
+from paperway.core import limits
+from paperway.feeders.scanner import KEY_LINGER
+from paperway.feeders.tally import Tally
+from paperway.journal.manifests import KEY_SIZE, Manifest
+
+_SIZED = (bytes, str)
+_encode = msgspec.msgpack.Encoder(enc_hook=repr).encode
+
+
+def keyed(rows: Iterable[Row]) -> Iterator[tuple[bytes, Row]]:
+    """A row's key stands for its values, and for how many rows before it had the same."""
+    count, long = Tally[bytes]().add, limits.MIB
+    for row in rows:
+        values = [_hash(it) if type(it) in _SIZED and len(it) > long else it for it in row[1]]
+        key = sha256(_encode(values)).digest()[:KEY_SIZE]
+        if (number := count(key)) > 1:
+            key = sha256(b"%s%d" % (key, number)).digest()[:KEY_SIZE]
+        yield key, row
+
+
+def _hash(value: str | bytes) -> dict[int, bytes]:
+    """Spares copying a long value. No column's own value has this shape."""
+    return {0: sha256(value if isinstance(value, bytes) else value.encode()).digest()}
+
+
+class RowKeys:
+    """A key goes with its row, since one with the same content may come, and is then a new one."""
+
+    def __init__(self) -> None:
+        self._strays_since: float | None = None
+
+    def begin(self, manifest: Manifest) -> None:
+        self._manifest, self._earlier, self._met = manifest, Tally(manifest), Tally[bytes]()
+
+    def known(self, places: Iterable[tuple[bytes, int]]) -> Iterator[int]:
+        """The places of those keys that an earlier scan accepted."""
+        for key, place in places if self._earlier else ():
+            if key in self._earlier:
+                self._met.add(key)
+                yield place
+
+    def prune(self, found: Tally[bytes], *, none_left: bool) -> None:
+        """`found` is what the query gives now.
+
+        An earlier key that this scan has not met lingers: a LIMIT may hide a row that is yet to be marked.
+        """
+        now, earlier, met = time.monotonic(), self._earlier, self._met
+        since = self._strays_since or now
+        lingers = not none_left and len(met) < len(earlier) and now - since < KEY_LINGER
+        self._strays_since = since if lingers else None
+        if found or lingers:
+            self._manifest.keep(lambda key: key in found or (lingers and key in earlier and key not in met))
+        elif self._manifest:
+            self._manifest.clear()

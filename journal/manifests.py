@@ -1,0 +1,94 @@
+"""Duplicate keys in bulk, for a source that has one for each row and soon drops them again.
+
+An accept stores its keys as one page, where `arrivals` would insert, index and delete each of them. So no
+constraint can refuse a key. Instead, an accept is refused if any other has come since the manifest was read.
+"""
+
+from collections.abc import Callable, Iterator
+
+import sqlalchemy as sa
+
+from paperway.journal.database import Database, built_once
+from paperway.journal.dialect import Dialect
+from paperway.journal.schema import counters, manifests
+from paperway.journal.script import Given, Script
+
+KEY_SIZE = 16
+TURN = "turn"
+
+_OWN = manifests.c.source == sa.bindparam("origin")
+_PAGE = _OWN & (manifests.c.page == sa.bindparam("number"))
+_READ = sa.select(manifests.c.covered).where(_PAGE)
+_CLEAR = manifests.delete().where(_OWN, manifests.c.page <= sa.bindparam("number"))
+_DROP = manifests.delete().where(_PAGE)
+# Someone with an older view must not bring back keys that were dropped since.
+_SHRINK = manifests.update().where(_PAGE, sa.func.length(manifests.c.covered) == sa.bindparam("was"))
+_SHRINK = _SHRINK.values(covered=sa.bindparam("kept"))
+
+
+class Manifest:
+    """One source's keys. Read it before looking at the source, and use it for one scan."""
+
+    def __init__(self, database: Database, source: str) -> None:
+        self._database, self._source, self._counter = database, source, f"pages of {source}"
+        rows = database.run(_select_pages(database), {"origin": source, "counter": self._counter})
+        self._last: int = rows[0].next if rows else 0
+        self._pages: list[int] = [row.page for row in rows if row.page]
+
+    def __bool__(self) -> bool:
+        return bool(self._pages)
+
+    def __iter__(self) -> Iterator[bytes]:
+        return (key for page in self._pages for key in _split(self._read(page)))
+
+    def extend(self, script: Script, keys: bytes) -> None:
+        """Call `extended` once the script has committed."""
+        script.require(TURN, 1, {"name": self._counter, "next": self._last + 1}, _take_turn)
+        script.add(_add_page, {"source": self._source, "page": self._last + 1, "covered": keys})
+
+    def extended(self) -> None:
+        self._last += 1
+        self._pages.append(self._last)
+
+    def keep(self, wanted: Callable[[bytes], bool]) -> None:
+        for page in self._pages:
+            keys = self._read(page)
+            kept = b"".join([key for key in _split(keys) if wanted(key)])
+            if not kept:
+                self._database.run(_DROP, self._named(page))
+            elif len(kept) < len(keys):
+                self._database.run(_SHRINK, {**self._named(page), "was": len(keys), "kept": kept})
+
+    def clear(self) -> None:
+        self._database.run(_CLEAR, self._named(self._last))
+
+    def _named(self, page: int) -> dict[str, object]:
+        return {"origin": self._source, "number": page}
+
+    def _read(self, page: int) -> bytes:
+        return self._database.value(_READ, self._named(page)) or b""
+
+
+def _split(keys: bytes) -> Iterator[bytes]:
+    return (keys[at : at + KEY_SIZE] for at in range(0, len(keys), KEY_SIZE))
+
+
+@built_once
+def _select_pages(_: Dialect) -> sa.Executable:
+    both = counters.outerjoin(manifests, _OWN)
+    query = sa.select(counters.c.next, manifests.c.page).select_from(both)
+    return query.where(counters.c.name == sa.bindparam("counter"))
+
+
+def _take_turn(dialect: Dialect, given: Given) -> sa.Executable:
+    """Pages are deleted, so a counter has the number of the last."""
+    adding = dialect.insert(counters).values(given.columns(counters, "name", "next"))
+    unchanged = counters.c.next == adding.excluded.next - sa.literal_column("1")
+    taking = adding.on_conflict_do_update(
+        index_elements=[counters.c.name], set_={"next": adding.excluded.next}, where=unchanged
+    )
+    return taking.returning(counters.c.next)
+
+
+def _add_page(_: Dialect, given: Given) -> sa.Insert:
+    return manifests.insert().values(given.columns(manifests, "source", "page", "covered"))
