@@ -13,9 +13,19 @@ def watch(deadline: MutableSequence[float]) -> None:
     _thread.deadline = deadline
 
 
+def _deadline() -> MutableSequence[float]:
+    return getattr(_thread, "deadline", None) or [0.0]
+
+
+def restart(timeout: float) -> None:
+    """For a bulk stage that takes its documents in turn: the next one gets a whole time-out."""
+    if (deadline := _deadline())[0]:
+        deadline[0] = time.time() + timeout
+
+
 @contextmanager
 def stopped() -> Iterator[None]:
-    deadline: MutableSequence[float] = getattr(_thread, "deadline", None) or [0.0]
+    deadline = _deadline()
     due, started, deadline[0] = deadline[0], time.time(), 0.0
     try:
         yield

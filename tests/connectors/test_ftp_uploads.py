@@ -5,7 +5,6 @@ import ftplib
 import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
 import pytest
 
@@ -15,14 +14,15 @@ from paperway.connectors.ftp.sftp import Sftp
 from paperway.core.context import Memory
 from paperway.core.document import Document
 from paperway.core.errors import PassingFault
-from paperway.stages.writers import ftp_writer
 from paperway.stages.writers.writer import WORTH_A_LOOK
-from tests.connectors.kills import each_step
+from tests.connectors.kills import Tripwire, each_step
+from tests.connectors.partner import outcomes_of
 from tests.connectors.remote_folder import both, only, servers, system  # noqa: F401
-from tests.connectors.suite import send, writing
+from tests.connectors.suite import scanning, send, writing
 from tests.delivery.tickets import context_for
 
 LARGE = WORTH_A_LOOK + 1
+HIDDEN = ".paperway-10ac7b4c.part"
 
 
 def grouped(embedded, system, **options):
@@ -36,10 +36,7 @@ def grouped(embedded, system, **options):
             context_for(it, ticket, memory=memory, resources=resources)
             for ticket, it in enumerate(documents, first_ticket)
         ]
-        for document, context in zip(documents, contexts, strict=True):
-            context.current.output = (stage.output(document, context) or [None])[0]
-        results = stage.process_all(documents, contexts)
-        return ["done" if isinstance(it, Document) else it.kind for it in results]
+        return outcomes_of(stage, contexts)
 
     (system.root / "out").mkdir(exist_ok=True)
     return write
@@ -160,19 +157,23 @@ def test_an_attempt_that_wakes_up_beside_its_repeat_leaves_one_whole_file(embedd
 def test_a_folder_that_others_keep_making_and_removing_is_not_taken_for_forbidden(
     embedded, system, monkeypatch
 ):
-    write, folder, stored = grouped(embedded, system), system.root / "out/.paperway-uploads.part", []
+    write, stored = grouped(embedded, system), []
 
     def interfere(line):
-        if line.startswith("MKD") and len(stored) < 2:
-            folder.mkdir(exist_ok=True)
-        if line.startswith("STOR"):
-            stored.append(line)
+        verb, _, path = line.partition(" /")
+        place = system.server.root / path
+        if verb == "MKD" and len(stored) < 2 and place.name == HIDDEN:
+            place.mkdir(exist_ok=True)
+        if verb == "MLST" and not stored:
+            place.rmdir()
+        if verb == "STOR":
+            stored.append(place)
             if len(stored) <= 2:
-                folder.rmdir()
+                place.parent.rmdir()
 
     commands(monkeypatch, interfere)
     assert (write({"a": b"a"}), system.litter()) == (["done"], [])
-    assert [f"/{folder.name}/" in it for it in stored] == [True] * 3
+    assert [it.parent.name for it in stored] == [HIDDEN] * 3
 
 
 @only("ftp", "old-ftp", "sftp")
@@ -242,21 +243,14 @@ def test_an_upload_that_breaks_its_connection_holds_up_no_other_and_is_removed(e
     assert (system.files("out"), system.litter()) == ({"a": b"a", "c": b"c"}, [])
 
 
-@only("ftp")
-def test_a_slow_server_leaves_the_rest_of_a_group_for_later(embedded, system, monkeypatch):
-    write, renames = grouped(embedded, system), []
-    commands(monkeypatch, lambda line: line.startswith("RNTO") and renames.append(line))
-    monkeypatch.setattr(ftp_writer, "time", SimpleNamespace(monotonic=lambda: 60 * len(renames)))
-    assert write({"a": b"a", "b": b"b", "c": b"c"}) == ["done", "done", "unavailable"]
-    assert (system.files("out"), system.litter()) == ({"a": b"a", "b": b"b"}, [])
-
-
-@only("ftp")
-@pytest.mark.parametrize("verbs", [("MKD",), ("STAT", "MLSD"), ("STAT", "MLSD", "MLST", "DELE")])
-def test_a_user_with_few_rights_can_deliver_a_group(embedded, system, monkeypatch, verbs):
-    write, files = grouped(embedded, system), {"a": b"a", "b": b"b" * LARGE}
-    refusing(monkeypatch, *verbs)
-    assert (write(files), system.files("out"), system.litter()) == (["done"] * 2, files, [])
+@only("ftp", "old-ftp", "sftp")
+def test_our_scanner_takes_no_upload_that_waits(rig, system):
+    write = grouped(rig.installation, system, temporaryPrefix="plain-")
+    with Tripwire(1) as wire:
+        wire.watch(system.steps()[1])
+        write({"a": b"a", "b": b"b"})
+    scanning(rig, system, ftpFolder=f"{system.name}/out", includeSubfolders=True)
+    assert (rig.scan().troubles, rig.intake.bodies, len(system.files("out"))) == ({}, [], 2)
 
 
 @only("ftp")

@@ -89,7 +89,7 @@ class Ftp(Session):
         message = secrets.mask(f"{place}: {reply}")
         if isinstance(error, ftplib.error_perm) and not _PASSING.match(reply):
             return Refused(message)
-        self.spoiled |= not reply.startswith("450")
+        self.spoiled |= not reply.startswith(("450", "451"))
         return PassingFault(message)
 
     @contextmanager
@@ -129,28 +129,44 @@ class Ftp(Session):
         if self._has_facts:
             found = dict(filter(None, map(_facts, self._lines(f"MLSD {self._path(folder)}", folder))))
             return {name: entry for name, entry in found.items() if listable(name)}
-        # vsftpd and IIS have no MLSD, and LIST rounds to minutes. NLST reads a path as a pattern.
+        # vsftpd and IIS have no MLSD, and LIST rounds to minutes.
+        names = filter(listable, self.names(folder))
+        return {it: self.entry(posixpath.join(folder, it)) or Entry("folder") for it in names}
+
+    def names(self, folder: str) -> list[str]:
+        if self._has_facts:
+            return super().names(folder)
+        # NLST reads a path as a pattern.
+        with self._inside(folder):
+            try:
+                return self._lines("NLST", folder)
+            except DocumentError as error:
+                if not _EMPTY.search(str(error)):
+                    raise
+                return []
+
+    @contextmanager
+    def _inside(self, folder: str) -> Iterator[None]:
         self._command("CWD", folder, "list")
         try:
-            names = self._lines("NLST", folder)
-        except DocumentError as error:
-            if not _EMPTY.search(str(error)):
-                raise
-            names = []
+            yield
         finally:
             # Some servers cannot remove the folder that a session is in.
             if not self.spoiled:
                 self._command("CWD", "", "leave")
-        return {it: self.entry(posixpath.join(folder, it)) or Entry("folder") for it in names if listable(it)}
 
     def describe(self, folder: str) -> str:
         # STAT needs no data connection.
-        try:
-            return self._command("STAT", folder, "list")
-        except DocumentError:
-            if self.spoiled:
-                raise
-            return ""
+        with self._translated(f"cannot list {folder}"), suppress(ftplib.error_perm, ftplib.error_temp):
+            return self._ftp.sendcmd(f"STAT {self._path(folder)}")
+        return ""
+
+    def has_folder(self, path: str) -> bool:
+        if self._has_facts and super().has_folder(path):
+            return True
+        with suppress(Refused), self._inside(path):
+            return True
+        return False
 
     def entry(self, path: str) -> Entry | None:
         """Without MLST, a folder looks the same as nothing."""

@@ -38,12 +38,18 @@ class Session(Connection):
     def entries(self, folder: str) -> dict[str, Entry]:
         raise NotImplementedError
 
+    def names(self, folder: str) -> list[str]:
+        return list(self.entries(folder))
+
     def describe(self, folder: str) -> str:
-        """Cheaper than `entries`: text of any form, which on most servers names the folder's files."""
+        """Cheaper than `names`: text of any form, which on most servers names the folder's files."""
         return ""
 
     def entry(self, path: str) -> Entry | None:
         raise NotImplementedError
+
+    def has_folder(self, path: str) -> bool:
+        return bool((entry := self.entry(path)) and entry.kind == "folder")
 
     def read(self, path: str, size: int) -> AbstractContextManager[IO[bytes]]:
         """`size` is what the file is expected to hold."""
@@ -54,7 +60,7 @@ class Session(Connection):
         raise NotImplementedError
 
     def write_all(self, files: Sequence[tuple[str, Body]]) -> None:
-        """`write` for small bodies. After a fault, any of them may be unfinished."""
+        """`write` for a few small bodies, at once. After a fault, any of them may be unfinished."""
         for path, body in files:
             self.write(path, body)
 

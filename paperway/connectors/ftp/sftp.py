@@ -25,7 +25,6 @@ T = TypeVar("T")
 
 # asyncssh sends a block as many requests at once. Each must arrive within the resource's time-out.
 _BLOCK, _PIECES = 2 * limits.MIB, 4
-_FILES_AT_ONCE = 8
 # Truncating would empty the file under an earlier attempt that is about to publish it.
 _WRITING = FXF_WRITE | FXF_CREAT
 _LOST = (asyncssh.SFTPConnectionLost, asyncssh.SFTPNoConnection, asyncssh.SFTPBadMessage)
@@ -144,10 +143,7 @@ class Sftp(Session):
                 if fault:
                     raise fault
 
-        for at in range(0, len(files), _FILES_AT_ONCE):
-            self._wait(
-                together([(path, body.read()) for path, body in files[at : at + _FILES_AT_ONCE]]), what
-            )
+        self._wait(together([(path, body.read()) for path, body in files]), what)
 
     async def _write_whole(self, path: str, data: bytes, what: str) -> None:
         """Starting the event loop costs about as much as a request, so three requests share one start."""

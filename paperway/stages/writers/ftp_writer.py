@@ -1,7 +1,6 @@
 """Delivery to an FTP, FTPS or SFTP server."""
 
 import posixpath
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -10,10 +9,10 @@ from typing import Annotated
 from pydantic import Field
 
 from paperway.connectors.ftp.resource import FileServer, OnFileServer
-from paperway.core import media_types
+from paperway.core import clock, media_types
 from paperway.core.context import Context
 from paperway.core.document import Document
-from paperway.core.errors import DocumentError, PassingFault
+from paperway.core.errors import DocumentError
 from paperway.core.stage import BulkStage
 from paperway.core.templates import PathTemplate
 from paperway.stages.writers.remote_files import RemoteFiles, path_of
@@ -22,8 +21,10 @@ from paperway.stages.writers.writer import WORTH_A_LOOK, Writer
 
 _FED_NAME = PathTemplate("{{ file_name }}")
 
-# A group shares one time-out, which must have room for a server that stays silent several times.
-_GROUP, _TIME_FOR_A_GROUP = 32, 300.0
+_GROUP = 32
+
+# Asking a dead server once for each document of a group would hide the fault for half an hour.
+_FAILED_SIGN_INS_TO_BELIEVE = 2
 
 
 class FtpWriter(OnFileServer, Writer, BulkStage):
@@ -45,7 +46,7 @@ class FtpWriter(OnFileServer, Writer, BulkStage):
 
     @property
     def most_at_once(self) -> int:
-        return _GROUP if self.timeout >= _TIME_FOR_A_GROUP and self.retries else 1
+        return _GROUP
 
     def written_paths(self) -> Mapping[str, PathTemplate]:
         return {}
@@ -75,9 +76,11 @@ class FtpWriter(OnFileServer, Writer, BulkStage):
     def process_all(
         self, documents: Sequence[Document], contexts: Sequence[Context]
     ) -> Sequence[Document | Exception]:
-        server, uploads = self._server(contexts[0]), Uploads(self.temporary_prefix)
-        pairs, address = list(zip(documents, contexts, strict=True)), server.address
-        last_start = time.monotonic() + self.timeout / 3
+        server, pairs = self._server(contexts[0]), list(zip(documents, contexts, strict=True))
+        # Silence must end as a passing fault, before the supervisor ends the worker.
+        if server.timeout > (patience := 0.8 * self.timeout):
+            server = server.model_copy(update={"timeout": patience})
+        address, uploads = server.address, Uploads(self.temporary_prefix, server.username, self.timeout)
         # Other workers may want a name that repeats, and would delete all that waited for it.
         if len({context.output for context in contexts}) == len(pairs) > 1:
             # A fault here recurs below, for the document that it belongs to.
@@ -89,22 +92,21 @@ class FtpWriter(OnFileServer, Writer, BulkStage):
                 ]
                 uploads.send_ahead(session, small)
         results: list[Document | Exception] = []
-
-        def goes_on() -> bool:
-            return len(results) < len(pairs) and (not results or time.monotonic() < last_start)
-
-        while goes_on():
+        knocks = 0
+        for document, context in pairs:
+            clock.restart(self.timeout)
+            knocks += 1
             try:
                 with server.session() as session:
-                    while goes_on():
-                        document, context = pairs[len(results)]
-                        files = RemoteFiles(session, address, uploads, context.idempotency_key)
-                        self.deliver(files, document, context)
-                        results.append(document)
+                    knocks, files = 0, RemoteFiles(session, address, uploads, context.idempotency_key)
+                    self.deliver(files, document, context)
+                results.append(document)
             except Exception as fault:
+                if knocks == _FAILED_SIGN_INS_TO_BELIEVE:
+                    return results + [fault] * (len(pairs) - len(results))
                 results.append(fault)
         if uploads.untidy:
+            clock.restart(self.timeout)
             with suppress(DocumentError), server.session() as session:
                 uploads.tidy(session)
-        late = f"{address} is slow or silent: the files before this one used up the time"
-        return results + [PassingFault(late) for _ in pairs[len(results) :]]
+        return results

@@ -1,20 +1,22 @@
 """Where bodies wait on a file server until they are whole, and can be given their names.
 
-SFTP's rename refuses a name that is taken, so there a body waits beside its name. FTP's overwrites, so all
-writers upload into one hidden folder, list it, delete the others' uploads for a name, look at the name, and
-rename. Of two writers, one lists when both have uploaded. Then the other either has nothing left to rename,
-or has renamed already, and its file is seen. Nothing depends on time, and one listing serves many names.
+SFTP's rename refuses a name that is taken, so there a body waits beside its name. FTP's overwrites, so an
+account's writers upload into one hidden folder, list it, delete the others' uploads for a name, look at the
+name, and rename. Of two writers, one lists when both have uploaded. Then the other either has nothing left
+to rename, or has renamed already, and its file is seen. Nothing depends on time, and one listing serves many
+names.
 """
 
 import hashlib
 import posixpath
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from secrets import token_hex
 from typing import NamedTuple
 
 from paperway.connectors.ftp.session import Refused, Session
+from paperway.core import clock
 from paperway.core.body import Body
 from paperway.core.errors import DocumentError, PassingFault
 
@@ -22,6 +24,8 @@ _IN_A_FOLDER = re.compile(r"[0-9a-f]{24}-[0-9a-f]{16}\.part")
 
 # The last to leave removes the folder, perhaps just as another comes, and FTP does not say why it refuses.
 _TRIES, _REFUSALS_TO_BELIEVE = 10, 4
+
+_FILES_AT_ONCE = 8
 
 
 class Upload(NamedTuple):
@@ -38,12 +42,13 @@ class Upload(NamedTuple):
 class Uploads:
     """Those of one group of documents. They outlast a connection that breaks."""
 
-    def __init__(self, prefix: str) -> None:
-        self._prefix = prefix
+    def __init__(self, prefix: str, user: str, timeout: float) -> None:
+        self._prefix, self._timeout = prefix, timeout
+        # Accounts that share a folder may seldom write in each other's subfolders.
+        self._folder_name = f"{prefix}{_mark(user.lower())[:8]}.part"
         self._begun: set[str] = set()
         self._whole: dict[tuple[str, str, bytes], str] = {}
-        self._entered: set[str] = set()
-        self._forbidden: set[str] = set()
+        self._usable: dict[str, bool] = {}
         self._listed: dict[str, set[str]] = {}
 
     def _beside(self, upload: Upload) -> str:
@@ -54,21 +59,24 @@ class Uploads:
     def _place(self, path: str) -> tuple[str, str]:
         """The hidden folder, and how the path of every upload in it for this name starts."""
         parent, slash, name = path.rpartition("/")
-        folder = f"{parent}{slash}{self._prefix}uploads.part"
+        folder = f"{parent}{slash}{self._folder_name}"
         return folder, f"{folder}/{_mark(name)}"
 
     def send_ahead(self, session: Session, uploads: Sequence[Upload]) -> None:
         """For small bodies, which cost less together."""
         if session.renames_over:
             for upload in uploads:
+                clock.restart(self._timeout)
                 # Beside its name, a body must not wait long: another attempt's upload would empty it.
                 if staged := self._send_to_folder(session, upload):
                     self._whole[upload.key] = staged
-        else:
-            places = {upload.key: self._beside(upload) for upload in uploads}
-            self._begun.update(places.values())
-            session.write_all([(places[upload.key], upload.body) for upload in uploads])
-            self._whole |= places
+            return
+        for at in range(0, len(uploads), _FILES_AT_ONCE):
+            clock.restart(self._timeout)
+            places = {self._beside(upload): upload for upload in uploads[at : at + _FILES_AT_ONCE]}
+            self._begun.update(places)
+            session.write_all([(staged, upload.body) for staged, upload in places.items()])
+            self._whole |= {upload.key: staged for staged, upload in places.items()}
 
     def send(self, session: Session, upload: Upload) -> str:
         """Where the whole body is."""
@@ -90,11 +98,10 @@ class Uploads:
 
     def _send_to_folder(self, session: Session, upload: Upload) -> str | None:
         folder, start = self._place(upload.path)
-        if folder in self._forbidden:
+        if folder not in self._usable:
+            self._usable[folder] = self._open(session, folder)
+        if not self._usable[folder]:
             return None
-        if folder not in self._entered:
-            self._entered.add(folder)
-            _made(session, folder)
         # A listing proves nothing about those who came between it and this upload.
         self._listed.pop(folder, None)
         # A name of its own, so that an attempt that was frozen cannot publish another's half.
@@ -104,34 +111,32 @@ class Uploads:
             try:
                 session.write(staged, upload.body)
                 return staged
-            except Refused as refusal:
-                refusals, message = refusals + 1, str(refusal)
-                if session.spoiled or refusals == _REFUSALS_TO_BELIEVE:
+            except (Refused, PassingFault) as fault:
+                if session.spoiled:
                     raise
-            session.make_folders(parent := posixpath.dirname(folder))
-            if _made(session, folder):
-                refusals = 0
-            elif refusals == 1 and not self._may_make_folders(session, parent):
-                self._forbidden.add(folder)
-                self._begun.remove(staged)
-                return None
+                refusals, message = 0 if _made_with_parents(session, folder) else refusals + 1, str(fault)
+                if refusals >= (_REFUSALS_TO_BELIEVE if isinstance(fault, Refused) else 1):
+                    raise
         raise PassingFault(message)
 
-    def _may_make_folders(self, session: Session, parent: str) -> bool:
-        """A folder that is there is refused in the same words, so this asks for one that cannot be."""
-        if made := _made(session, trial := posixpath.join(parent, f"{self._prefix}{token_hex(8)}.part")):
+    def _open(self, session: Session, folder: str) -> bool:
+        """Whether the folder can be had. An upload is no way to ask: some servers take it, and then fail."""
+        if _made(session, folder) or session.has_folder(folder) or _made_with_parents(session, folder):
+            return True
+        # Others may have removed it and made it again, so this asks for one that cannot be there.
+        trial = posixpath.join(posixpath.dirname(folder), f"{self._prefix}{token_hex(8)}.part")
+        if made := _made(session, trial):
             with suppress(Refused):
                 session.remove_folder(trial)
         return made
 
     def evict(self, session: Session, path: str) -> None:
         """Delete what other writers, and attempts that were killed, have in the folder for this name."""
-        if not session.renames_over:
-            return
         folder, start = self._place(path)
+        if not session.renames_over or self._usable.get(folder) is False:
+            return
         if folder not in self._listed:
-            self._entered.add(folder)
-            self._listed[folder] = set() if folder in self._forbidden else self._others(session, folder)
+            self._listed[folder] = self._others(session, folder)
         for other in self._listed[folder]:
             if other.startswith(start):
                 with suppress(Refused):
@@ -142,9 +147,12 @@ class Uploads:
             return {f"{folder}/{name}" for name in _IN_A_FOLDER.findall(text)}
 
         # An answer that shows an upload of our own is a listing of this folder, whatever its form.
-        if not (found := named(session.describe(folder))) & self._begun:
-            with suppress(Refused):
-                found = named(" ".join(session.entries(folder)))
+        if (found := named(session.describe(folder))) & self._begun:
+            return found - self._begun
+        # Some servers word a missing right as a passing fault. Only asking again tells the two apart.
+        for _ in range(2):
+            with _if_allowed(session):
+                return named(" ".join(session.names(folder))) - self._begun
         return found - self._begun
 
     def published(self, upload: Upload) -> None:
@@ -156,19 +164,29 @@ class Uploads:
         self._begun.add(self._beside(upload))
 
     @property
+    def _folders(self) -> set[str]:
+        return {*self._listed, *filter(self._usable.get, self._usable)}
+
+    @property
     def untidy(self) -> bool:
-        return bool(self._begun or self._entered - self._forbidden)
+        return bool(self._begun or self._folders)
 
     def tidy(self, session: Session) -> None:
         """A folder stays for as long as someone else has an upload in it."""
-        folders = self._entered - self._forbidden
-        for remove, paths in ((session.remove, self._begun), (session.remove_folder, folders)):
+        for remove, paths in ((session.remove, self._begun), (session.remove_folder, self._folders)):
             for path in paths:
-                try:
+                clock.restart(self._timeout)
+                with _if_allowed(session):
                     remove(path)
-                except DocumentError:
-                    if session.spoiled:
-                        raise
+
+
+@contextmanager
+def _if_allowed(session: Session) -> Iterator[None]:
+    try:
+        yield
+    except DocumentError:
+        if session.spoiled:
+            raise
 
 
 def _mark(*facts: object) -> str:
@@ -180,3 +198,8 @@ def _made(session: Session, folder: str) -> bool:
         session.make_folder(folder)
         return True
     return False
+
+
+def _made_with_parents(session: Session, folder: str) -> bool:
+    session.make_folders(posixpath.dirname(folder))
+    return _made(session, folder)
