@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import httpx
 
-from paperway.connectors import http_urls
+from paperway.connectors import http_proxies, http_urls
 from paperway.core import limits
 from paperway.core.body import Body
 
@@ -49,9 +49,10 @@ class Connections:
             stream=_Blocks(content),
             extensions=self._extensions,
         )
-        route = tls, self._proxy or http_urls.usual_proxy(http_urls.origin(url))
+        route = tls, self._proxy or http_proxies.usual_proxy(http_urls.origin(url))
         if route not in self._transports:
-            self._transports[route] = httpx.HTTPTransport(verify=tls, proxy=route[1])
+            proxy = http_proxies.parse(route[1]) if route[1] else None
+            self._transports[route] = httpx.HTTPTransport(verify=tls, proxy=proxy)
         response = self._transports[route].handle_request(request)
         response.request = request
         return response

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from functools import lru_cache
 from urllib.parse import urlencode
-from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
@@ -60,13 +59,3 @@ def _parse(address: str) -> httpx.URL:
 
 def origin(url: httpx.URL) -> Origin:
     return url.scheme, url.host, url.port
-
-
-@lru_cache(maxsize=256)
-def usual_proxy(server: Origin) -> str | None:
-    """The proxy that the environment names for a server."""
-    (scheme, host, port), proxies = server, getproxies()
-    proxy = proxies.get(scheme) or proxies.get("all")
-    if not proxy or proxy_bypass(f"{host}:{port or (443 if scheme == 'https' else 80)}"):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"

@@ -2,7 +2,6 @@ import email
 import email.policy
 import email.utils
 import gzip
-import os
 import time
 import zlib
 
@@ -11,7 +10,6 @@ import zstandard
 from pydantic import ValidationError
 
 from devtools.server import free_port
-from paperway.connectors.http_urls import usual_proxy
 from paperway.core.document import XML, Document
 from paperway.core.errors import DocumentError, PassingFault
 from paperway.core.stage import Effect
@@ -171,36 +169,20 @@ def test_a_redirect_is_relative_to_the_address_that_gave_it(service):
 
 
 @pytest.mark.parametrize(
-    ("variable", "exempt", "used"),
-    [
-        ("http_proxy", "", True),
-        ("all_proxy", "example.com", True),
-        ("https_proxy", "", False),
-        ("http_proxy", "example.com, 127.0.0.1", False),
-        ("http_proxy", "*", False),
-    ],
-)
-def test_the_environment_names_the_proxy(
-    service, other_service, monkeypatch, request, variable, exempt, used
-):
-    for name in [it for it in os.environ if it.lower().endswith("_proxy")]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv(variable, other_service.url.removeprefix("http://"))
-    monkeypatch.setenv("no_proxy", exempt)
-    usual_proxy.cache_clear()
-    request.addfinalizer(usual_proxy.cache_clear)
-    run(HttpClient(url=service.url + "/a"), b"x")
-    paths = [[it.path for it in server.requests] for server in (service, other_service)]
-    assert paths == ([[], [service.url + "/a"]] if used else [["/a"], []])
-
-
-@pytest.mark.parametrize(
     ("name", "pack"), [("gzip", gzip.compress), ("deflate", zlib.compress), ("zstd", zstandard.compress)]
 )
 def test_each_compression_that_is_offered_is_read(service, name, pack):
     service.answer(200, pack(b"answer"), Content_Encoding=name)
     assert run(HttpClient(url=service.url), b"x").body == b"answer"
     assert name in service.requests[0].headers["Accept-Encoding"].split(", ")
+
+
+def test_a_password_in_the_url_follows_a_redirect_only_on_its_own_server(service, other_service):
+    service.answer(302, Location="/next")
+    service.answer(302, Location=other_service.url.removeprefix("http:"))
+    run(HttpClient(url=service.url.replace("//", "//ann:open-sesame@"), method="GET"), b"")
+    signed_in = ["Authorization" in it.headers for it in service.requests + other_service.requests]
+    assert signed_in == [True, True, False]
 
 
 def test_a_redirect_loop_ends(service):
