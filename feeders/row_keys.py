@@ -7,29 +7,21 @@ from hashlib import sha256
 import msgspec
 
 from paperway.connectors.sql.session import Row
-from paperway.core import limits
 from paperway.feeders.scanner import KEY_LINGER
 from paperway.feeders.tally import Tally
 from paperway.journal.manifests import KEY_SIZE, Manifest
 
-_SIZED = (bytes, str)
 _encode = msgspec.msgpack.Encoder(enc_hook=repr).encode
 
 
 def keyed(rows: Iterable[Row]) -> Iterator[tuple[bytes, Row]]:
     """A row's key stands for its values, and for how many rows before it had the same."""
-    count, long = Tally[bytes]().add, limits.MIB
+    count = Tally[bytes]().add
     for row in rows:
-        values = [_hash(it) if type(it) in _SIZED and len(it) > long else it for it in row[1]]
-        key = sha256(_encode(values)).digest()[:KEY_SIZE]
+        key = sha256(_encode(row[1])).digest()[:KEY_SIZE]
         if (number := count(key)) > 1:
             key = sha256(b"%s%d" % (key, number)).digest()[:KEY_SIZE]
         yield key, row
-
-
-def _hash(value: str | bytes) -> dict[int, bytes]:
-    """Spares copying a long value. No column's own value has this shape."""
-    return {0: sha256(value if isinstance(value, bytes) else value.encode()).digest()}
 
 
 class RowKeys:

@@ -92,9 +92,11 @@ class Dialect:
         return [sa.func.json_extract(row, sa.literal_column(f"'$[{at}]'")) for at in range(len(like))]
 
     def spread(self, rows: Sequence[Sequence[int | str | None]]) -> dict[str, Any]:
-        if self.postgres:
-            return {f"column{at}": column for at, column in enumerate(zip(*rows, strict=True))}
-        return {"rows": rows}
+        if not self.postgres:
+            return {"rows": rows}
+        # Postgres fills a short array up with nulls, in less time than it reads them.
+        columns = (it if it.count(None) < len(it) else () for it in zip(*rows, strict=True))
+        return {f"column{at}": column for at, column in enumerate(columns)}
 
 
 shared = cache(Dialect)

@@ -38,21 +38,25 @@ class SqlTemplate(Template[str]):
         if not self.source.strip() or SLOT in self.source:
             raise ValueError("this needs an SQL statement")
         self.constant = self.script.constant
-        texts, self._names = self.script.layout or ((), ())
+        layout = self.script.layout
+        texts, self._names = layout if layout and "".join(layout[0]).strip() else ((), ())
         self._text = SLOT.join(texts)
 
     def statements(self, document: Document, context: Context, dialect: Dialect) -> list[Statement]:
         text, values = self._text, [*map(document.attributes.get, self._names)]
         if not values or not _SINGLE.issuperset(map(type, values)):
             text, values = self._filled(document, context, dialect)
-        if len(values) == 1 and text.strip() == SLOT:
-            return self._script(values[0], document, dialect)
+            if len(values) == 1 and text.strip() == SLOT:
+                return self._script(values[0], document, dialect)
         try:
             steps = plan(text, dialect)
         except ValueError as error:
             raise unfilled(self.source, error) from None
         values.append(document)
-        return [Statement(it.text, [bind(values) for bind in it.binders], it.source) for it in steps]
+        statements = []
+        for step in steps:
+            statements.append(Statement(step.text, [bind(values) for bind in step.binders], step.source))
+        return statements
 
     def _filled(self, document: Document, context: Context, dialect: Dialect) -> tuple[str, list[Any]]:
         """The text with a slot for each value, and the values."""
