@@ -5,7 +5,9 @@ runs that may hold a value, and reading them tells which tickets do. That costs 
 index row per ticket. Postgres indexes the list with GIN, and SQLite with FTS5.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, groupby, starmap
 from typing import Any
 from zlib import crc32
 
@@ -36,32 +38,33 @@ def _text(value: Any) -> str:
     return value if type(value) is str else "null" if value is None else str(value).lower()
 
 
-def _terms(pairs: Iterable[tuple[str, Any]]) -> list[int]:
-    longest, found = limits.SEARCHABLE_LENGTH, set()
-    for name, value in pairs:
-        text = value if type(value) is str else str(value) if type(value) is int else _text(value)
-        if len(text) <= longest:
-            text = _SAME[text] if text in _SAME else text.removesuffix(".0")
-            # A run's parts are consecutive, so a term per thousand finds them as well as one each.
-            found.add(f"{name}={text[:-3] if name == 'part_index' else text}")
-    return [crc32(it.encode("utf-8", "replace")) >> 1 for it in found]
+def _terms(name: str, values: Iterable[Any]) -> list[int]:
+    longest, start = limits.SEARCHABLE_LENGTH, crc32(f"{name}=".encode("utf-8", "replace"))
+    texts = [it if type(it) is str else str(it) if type(it) is int else _text(it) for it in values]
+    texts = [_SAME.get(it) or it.removesuffix(".0") for it in texts if len(it) <= longest]
+    if name == "part_index":
+        # A run's parts are consecutive, so a term per thousand finds them as well as one each.
+        texts = list({it[:-3] for it in texts})
+    return [crc32(it.encode("utf-8", "replace"), start) >> 1 for it in texts]
 
 
 class Terms:
     def __init__(self) -> None:
-        self._seen: set[tuple[str, Any]] = set()
+        self._seen: dict[str, set[Any]] = defaultdict(set)
 
     def add(self, attribute_sets: Iterable[Attributes]) -> None:
-        update = self._seen.update
-        for attributes in attribute_sets:
-            try:
-                update(attributes.items())
-            except TypeError:
-                update(_scalars(attributes))
+        # Neighbours nearly always have the same names, and are then taken a column at a time.
+        for names, alike in groupby(attribute_sets, tuple):
+            for name, column in zip(names, zip(*map(dict.values, alike), strict=True), strict=True):
+                try:
+                    self._seen[name].update(column)
+                except TypeError:
+                    for inner, value in chain.from_iterable(_scalars({name: it}) for it in column):
+                        self._seen[inner].add(value)
 
     def value(self, database: Dialect) -> list[int] | str:
         """For `parameter`."""
-        terms = _terms(self._seen)
+        terms = [*chain.from_iterable(starmap(_terms, self._seen.items()))]
         return terms if database.postgres else " ".join(map(str, terms))
 
 
@@ -72,7 +75,7 @@ def parameter(database: Dialect, listed: sa.BindParameter[Any]) -> sa.ColumnElem
 
 def may_hold(database: Dialect, wanted: Mapping[str, str]) -> sa.ColumnElement[bool]:
     """The condition for runs that may have a ticket with all these attributes."""
-    terms = _terms(wanted.items())
+    terms = [term for name, text in wanted.items() for term in _terms(name, [text])]
     if database.postgres:
         return runs.c.terms.op("@>", is_comparison=True)(database.array(terms, sa.Integer()))
     index = sa.table("run_terms", sa.column("rowid"), sa.column("run_terms"))
