@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from functools import cache, partial
+from itertools import chain, compress
 from typing import IO, Any, TypeVar
 
 from paperway.core import limits
@@ -43,6 +44,7 @@ class Scan:
         self, name: str, feeder: Feeder, source: Source[Any], intake: Intake, wanted: Callable[[], bool]
     ) -> None:
         self._name, self._feeder, self._source, self._intake = name, feeder, source, intake
+        self._encoding, self._binary, self._media_type = feeder.encoding, feeder.binary, feeder.media_type
         self._wanted = wanted
         self.origin = f"scanner:{name}"
         self._manifest = cache(partial(intake.manifest, self.origin))
@@ -79,24 +81,23 @@ class Scan:
             raise Crowded(f"waiting: {self._feeder.pipeline} is past its backlog limit")
         common = {"scanner": self._name, "scan_date": datetime.now(UTC).isoformat(timespec="seconds")}
         results = self._each(partial(self._read, common), group)
-        read = [(item, it) for item, it in zip(group, results, strict=True) if it]
         self._carry_on()
-        if read:
-            target, arrivals = self._feeder.pipeline, [it for _, unpacked in read for it in unpacked]
-            keys = b"".join([item.covers for item, _ in read])
+        if read := list(compress(group, results)):
+            arrivals = list(chain.from_iterable(filter(None, results)))
+            keys = b"".join([item.covers for item in read])
             covering = (self._manifest(), keys) if keys else None
-            self._intake.accept(target, arrivals, self.origin, unknown=True, covering=covering)
-            self._release([item for item, _ in read])
+            self._intake.accept(self._feeder.pipeline, arrivals, self.origin, unknown=True, covering=covering)
+            self._release(read)
 
     def _read(self, common: Attributes, item: Item[Any]) -> list[Arrival]:
-        feeder, arrivals = self._feeder, []
+        arrivals = []
         for part in self._source.unpack(item):
             if (body := part.body) is None:
                 with self._source.open(part) as stream:
                     body = self._intake.stash(partial(self._next_block, stream))
             # Opening may have told the part more about itself.
-            encoding = feeder.encoding or (part.encoding if part.encoding and not feeder.binary else None)
-            media_type, attributes = feeder.media_type(part.name, part.media_type), _storable(part.attributes)
+            encoding = self._encoding or (None if self._binary else part.encoding)
+            media_type, attributes = self._media_type(part.name, part.media_type), _storable(part.attributes)
             document = Document(body, media_type, encoding, common | attributes, part.attachments)
             arrivals.append(Arrival(document, part.key or None))
         return arrivals

@@ -185,14 +185,19 @@ def _add_tickets(dialect: Dialect, script: Script, draft: Draft) -> None:
 
 def _create(dialect: Dialect, given: Given) -> sa.Insert:
     shared = given.columns(tickets, *_STANDING, "hold", "runs")
-    rows = sa.select(*dialect.columns_of(given, *_IDS), *shared.values(), dialect.now, dialect.now)
+    rows = sa.select(*dialect.columns_of(given, *_IDS), *shared.values(), *[_once(dialect.now)] * 2)
     return tickets.insert().from_select([*_IDS, *shared, "created", "updated"], rows)
+
+
+def _once(value: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
+    """As a subquery, it is worked out for the statement and not for each row."""
+    return sa.select(value).scalar_subquery()
 
 
 def _move(dialect: Dialect, given: Given) -> sa.Update:
     moving = tickets.update().where(dialect.among(tickets.c.id, given("ids")))
-    listed = tickets.c.runs + " " + given("runs", sa.Text)
-    return moving.values(**given.columns(tickets, *_STANDING), runs=listed, updated=dialect.now)
+    listed = tickets.c.runs + (" " + given("runs", sa.Text))
+    return moving.values(**given.columns(tickets, *_STANDING), runs=listed, updated=_once(dialect.now))
 
 
 def _pass_on(dialect: Dialect, given: Given) -> sa.Update:
