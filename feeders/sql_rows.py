@@ -103,27 +103,32 @@ class Rows(Source[Record | None]):
 
     def _records(self) -> Iterator[Record]:
         """The rows that can be both a document and marked."""
-        layout, simple, states = self._layout, self._simple, self._states
-        update = None if self._blanket else self._update
+        written, encoding, simple = self._layout.row, self._layout.encoding, self._simple
+        update, states = None if self._blanket else self._update, self._states
         marked, context, dialect = Document(), Context(), self._resource.dialect
+        others: list[tuple[int, str]] | None = None
         for place, (key, row) in enumerate(self._select()):
             states.append(_WAITING)
             (names, values), columns, marks = row, {}, []
+            if others is None:
+                others = list(enumerate(names))[simple:]
+                # The document's own column is seldom named, and may be costly to turn into text.
+                named = simple and update and names[0] in update.source
             try:
-                weight = len(data := layout.row(row))
-                for at in range(simple, len(names)):
-                    columns[names[at]] = value = plain(values[at])
+                weight = len(data := written(row))
+                for at, name in others:
+                    columns[name] = value = plain(values[at])
                     weight += len(value) if type(value) is str else 0
                 if update:
-                    # The document's own column is seldom named, and may be costly to turn into text.
-                    named = simple and names[0] in update.source and len(data) <= limits.ATTRIBUTE_SIZE
-                    marked.attributes = {names[0]: plain(values[0])} | columns if named else columns
+                    marked.attributes = columns
+                    if named and len(data) <= limits.ATTRIBUTE_SIZE:
+                        marked.attributes = {names[0]: plain(values[0])} | columns
                     marks = update.statements(marked, context, dialect)
             except (DocumentError, UnicodeError) as error:
                 self.refused[f"row {place + 1}"] = str(error)
                 continue
-            encoding = None if simple and type(values[0]) is bytes else layout.encoding
-            yield Record(place, key, data, encoding, columns if simple else {}, marks, weight)
+            said = None if simple and type(values[0]) is bytes else encoding
+            yield Record(place, key, data, said, columns if simple else {}, marks, weight)
 
     def _items(self, page: list[Record]) -> list[Item[Record | None]]:
         items: list[Item[Record | None]] = []

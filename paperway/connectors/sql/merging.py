@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import count
+from operator import length_hint
 from typing import Any
 
 from paperway.core import limits
@@ -57,8 +58,7 @@ def _runs(statements: Sequence[Statement]) -> Iterator[tuple[int, list[Any]]]:
     size = 0
     for statement in statements:
         for value in statement.values:
-            if isinstance(value, (str, bytes)):
-                size += len(value)
+            size += length_hint(value)
         values += statement.values
         if size > _MOST_SIZE or len(values) >= MOST_VALUES:
             yield len(values) // width, values
