@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection, Sequence
+from contextlib import nullcontext
 
 import sqlalchemy as sa
 from msgspec import Struct
@@ -13,14 +14,16 @@ from paperway.core.ordering import assign_key
 from paperway.core.pipeline import Node
 from paperway.core.ticket import NEW, Step, Ticket, Trip
 from paperway.core.trace import Trace
-from paperway.journal import arrivals, outcomes, presence
-from paperway.journal.arrivals import Covering, Overtaken, Taken
+from paperway.journal import accepting, arrivals, outcomes, presence
+from paperway.journal.accepting import Overtaken
+from paperway.journal.arrivals import Taken
 from paperway.journal.draft import Draft
 from paperway.journal.ids import TicketIds
-from paperway.journal.manifests import Manifest
+from paperway.journal.manifests import Covering, Manifest
 from paperway.journal.outcomes import Outcome
 from paperway.journal.packs import Read
 from paperway.journal.schema import batches
+from paperway.journal.script import Script
 from paperway.workers.library import Revision
 from paperway.workers.services import Services
 from paperway.workers.telemetry import tracing
@@ -149,19 +152,24 @@ class Intake:
             receipts.append(Receipt(number))
             number += 1
         if tickets:
-            draft = Draft(journal, project, revision.id)
-            try:
-                draft.add(tickets)
-                # New tickets come last in their keys, so they wake nobody.
-                draft.keys.clear()
-                ready = arrivals.accept(journal, draft, source, keys, covering, if_current=self._deployed)
-            except BaseException:
-                # The same documents may be offered again.
-                draft.packer.abandon()
-                raise
-            self.services.doorbell.ring(ready)
-            Reporter().committed(draft)
+            script = Script(self._database)
+            arrivals.add(script, source, keys)
+            with covering[0].extending(script, covering[1]) if covering else nullcontext():
+                self._commit(script, Draft(journal, project, revision.id), tickets)
         return receipts
+
+    def _commit(self, script: Script, draft: Draft, tickets: Sequence[Ticket]) -> None:
+        try:
+            draft.add(tickets)
+            # New tickets come last in their keys, so they wake nobody.
+            draft.keys.clear()
+            ready = accepting.accept(script, draft, if_current=self._deployed)
+        except BaseException:
+            # The same documents may be offered again.
+            draft.packer.abandon()
+            raise
+        self.services.doorbell.ring(ready)
+        Reporter().committed(draft)
 
     def known(self, source: str, keys: Collection[str]) -> set[str]:
         return set(arrivals.taken(self._journal, source, keys))

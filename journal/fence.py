@@ -76,7 +76,7 @@ def _attempt(
     holder = claim.claimant
     lease = {"token": token, "worker": holder.worker, "child": holder.child, "commits": claim.commits + 1}
     inherited = {"since": claim.since, "verdicts": claim.verdicts or None}
-    ready = writing.add(database, script, draft, inherited, (keep, lease) if final and keep else None)
+    ready = writing.add(script, draft, inherited, (keep, lease) if final and keep else None)
     if draft.hold:
         script.add(_hold, {"id": draft.hold, "token": token})
     if doubted := [it.id for batch in draft.passed_on for it in batch.tickets if it.id in claim.started]:

@@ -5,6 +5,7 @@ constraint can refuse a key. Instead, an accept is refused if any other has come
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import sqlalchemy as sa
 
@@ -41,12 +42,12 @@ class Manifest:
     def __iter__(self) -> Iterator[bytes]:
         return (key for page in self._pages for key in _split(self._read(page)))
 
-    def extend(self, script: Script, keys: bytes) -> None:
-        """Call `extended` once the script has committed."""
+    @contextmanager
+    def extending(self, script: Script, keys: bytes) -> Iterator[None]:
+        """The block commits the script."""
         script.require(TURN, 1, {"name": self._counter, "next": self._last + 1}, _take_turn)
         script.add(_add_page, {"source": self._source, "page": self._last + 1, "covered": keys})
-
-    def extended(self) -> None:
+        yield
         self._last += 1
         self._pages.append(self._last)
 
@@ -67,6 +68,10 @@ class Manifest:
 
     def _read(self, page: int) -> bytes:
         return self._database.value(_READ, self._named(page)) or b""
+
+
+Covering = tuple[Manifest, bytes]
+"""A manifest, and the keys that an accept adds to it."""
 
 
 def _split(keys: bytes) -> Iterator[bytes]:

@@ -61,7 +61,7 @@ class _Requirement(NamedTuple):
 
 class Script:
     def __init__(self, database: Database) -> None:
-        self._database, self._dialect = database, shared(database.postgres)
+        self.database, self._dialect = database, shared(database.postgres)
         self._required: dict[str, _Requirement] = {}
         self._joined: list[tuple[_Part, Values]] = []
         self._apart: list[tuple[_Part, Sequence[Values]]] = []
@@ -72,7 +72,7 @@ class Script:
     def add(self, statement: Statement, *rows: Values, count_as: str | None = None) -> None:
         """Run a statement once for each set of values."""
         part = _Part(statement, count_as)
-        if self._database.postgres and len(rows) <= _MOST_REPEATS:
+        if self.database.postgres and len(rows) <= _MOST_REPEATS:
             self._joined += [(part, it) for it in rows]
         elif rows:
             self._apart.append((part, rows))
@@ -90,14 +90,14 @@ class Script:
 
     def commit(self) -> list[Due]:
         """It may run twice if the connection breaks. Returns the batches that `then` woke."""
-        database = self._database
+        database = self.database
         one_statement = database.postgres and not (self._apart or self._after)
         return (database.read if one_statement else database.transact)(self.run)
 
     def run(self, connection: sa.Connection) -> list[Due]:
         """Inside the caller's transaction."""
         counts: Counter[str] = Counter()
-        if self._database.postgres:
+        if self.database.postgres:
             counts.update(self._run_joined(connection))
         else:
             for subject, (parts, values, wanted) in self._required.items():

@@ -29,7 +29,7 @@ class PackCollected(Exception):
 def write(database: Database, connection: sa.Connection, draft: Draft) -> list[Due]:
     """Inside the caller's transaction. Returns the batches that are now ready for a worker."""
     script = Script(database)
-    ready = add(database, script, draft)
+    ready = add(script, draft)
     return ready + run(script, connection)
 
 
@@ -42,7 +42,6 @@ def run(script: Script, connection: sa.Connection) -> list[Due]:
 
 
 def add(
-    database: Database,
     script: Script,
     draft: Draft,
     inherited: Mapping[str, Any] | None = None,
@@ -52,6 +51,7 @@ def add(
 
     `kept` is a batch and its lease, which it gets unless its pipeline is paused: see the count of KEPT.
     """
+    database = script.database
     if draft.pieces:
         refer_to_packs(script, draft.run, draft.packer.names)
         script.add(_add_run, _run_row(database, draft))
