@@ -3,10 +3,13 @@
 import time
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
+from itertools import islice
 
 import msgspec
 
 from paperway.connectors.sql.session import Row
+from paperway.core import limits
+from paperway.feeders.scan import GROUP_COUNT
 from paperway.feeders.scanner import KEY_LINGER
 from paperway.feeders.tally import Tally
 from paperway.journal.manifests import KEY_SIZE, Manifest
@@ -14,14 +17,22 @@ from paperway.journal.manifests import KEY_SIZE, Manifest
 _encode = msgspec.msgpack.Encoder(enc_hook=repr).encode
 
 
-def keyed(rows: Iterable[Row]) -> Iterator[tuple[bytes, Row]]:
-    """A row's key stands for its values, and for how many rows before it had the same."""
-    count = Tally[bytes]().add
-    for row in rows:
-        key = sha256(_encode(row[1])).digest()[:KEY_SIZE]
-        if (number := count(key)) > 1:
-            key = sha256(b"%s%d" % (key, number)).digest()[:KEY_SIZE]
-        yield key, row
+def keyed(rows: Iterable[Row]) -> Iterator[tuple[list[bytes], list[Row]]]:
+    """A page at a time. A row's key stands for its values, and for how many rows before it had the same."""
+    count, rest = Tally[bytes]().add, iter(rows)
+    while True:
+        keys, page, size = [], [], 0
+        for row in islice(rest, GROUP_COUNT):
+            key = sha256(values := _encode(row[1])).digest()[:KEY_SIZE]
+            if (number := count(key)) > 1:
+                key = sha256(b"%s%d" % (key, number)).digest()[:KEY_SIZE]
+            keys.append(key)
+            page.append(row)
+            if (size := size + len(values)) > limits.SMALL_BODY:
+                break
+        if not page:
+            return
+        yield keys, page
 
 
 class RowKeys:

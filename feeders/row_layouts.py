@@ -13,6 +13,7 @@ from paperway.stages import markup
 class Layout:
     """A document of each row's first column."""
 
+    one_each = True
     media_type: str | None = None
     ending = ""
 
@@ -30,6 +31,7 @@ class Layout:
 class _Table(Layout):
     """A document of all the rows. Each is written alone, so that a bad one can be left out."""
 
+    one_each = False
     opening = closing = ""
     errors = "strict"
 

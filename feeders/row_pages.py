@@ -1,26 +1,29 @@
 """Where a query's rows wait, so that its transaction is short and only one page is in memory."""
 
 import pickle
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
 from tempfile import SpooledTemporaryFile
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from paperway.core import limits
 from paperway.core.attributes import Attributes
 from paperway.core.templates.sql import Statement
-from paperway.feeders.scan import GROUP_COUNT
 
 
-class Record(Struct, gc=False):
-    place: int
-    key: bytes
-    data: bytes
-    encoding: str | None
-    columns: Attributes
-    marks: list[Statement]
-    weight: int
-    """About how much memory it takes."""
+class Page(Struct):
+    """Each list has an entry for each row."""
+
+    places: Sequence[int]
+    keys: Sequence[bytes]
+    data: Sequence[bytes]
+    encodings: Sequence[str | None]
+    attributes: Sequence[Attributes]
+    marks: Sequence[Sequence[Statement]]
+
+    def only(self, wanted: Sequence[bool]) -> "Page":
+        return self if all(wanted) else Page(*(list(compress(it, wanted)) for it in structs.astuple(self)))
 
 
 class Pages:
@@ -29,19 +32,16 @@ class Pages:
     def __init__(self) -> None:
         self._scratch = SpooledTemporaryFile(limits.SMALL_BODY)  # noqa: SIM115
         self._written = 0
-        self._last: list[Record] = []
+        self._last: Page | None = None
 
-    def fill(self, records: Iterable[Record]) -> None:
-        page, weight = self._last, 0
-        for record in records:
-            if len(page) == GROUP_COUNT or weight > limits.SMALL_BODY:
-                pickle.dump(page, self._scratch)
-                page.clear()
-                weight, self._written = 0, self._written + 1
-            page.append(record)
-            weight += record.weight
+    def fill(self, pages: Iterable[Page]) -> None:
+        for page in pages:
+            if self._last:
+                pickle.dump(self._last, self._scratch)
+                self._written += 1
+            self._last = page
 
-    def __iter__(self) -> Iterator[list[Record]]:
+    def __iter__(self) -> Iterator[Page]:
         self._scratch.seek(0)
         for _ in range(self._written):
             yield pickle.load(self._scratch)
@@ -50,4 +50,4 @@ class Pages:
 
     def close(self) -> None:
         self._scratch.close()
-        self._last = []
+        self._last = None

@@ -1,19 +1,14 @@
 """Reads a query's rows, and marks them once their documents are durable."""
 
-import io
-import uuid
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from hashlib import sha256
-from itertools import repeat
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from paperway.connectors.sql.resource import SqlResource
-from paperway.connectors.sql.session import Row, plain
-from paperway.core import limits
-from paperway.core.attributes import Attributes
+from paperway.connectors.sql.session import Row
 from paperway.core.body import Body, Spool
 from paperway.core.context import Context
 from paperway.core.document import Document
@@ -21,7 +16,8 @@ from paperway.core.errors import DocumentError
 from paperway.core.templates import SqlTemplate
 from paperway.core.templates.sql import Statement
 from paperway.feeders.row_keys import RowKeys, keyed
-from paperway.feeders.row_pages import Pages, Record
+from paperway.feeders.row_pages import Page, Pages
+from paperway.feeders.row_reading import Reading
 from paperway.feeders.source import Item, Ledger, Source
 from paperway.feeders.tally import Tally
 
@@ -32,18 +28,17 @@ if TYPE_CHECKING:
 _WAITING, _BUNDLED, _DURABLE = range(3)
 
 
-class Rows(Source[Record | None]):
+class Rows(Source[int | None]):
     """Every row has a duplicate key, even in a document of many: after a crash, more may have arrived.
 
-    An item's handle is its row, or None for the document of all the rows.
+    An item's handle is its row's place, or None for the document of all the rows.
     """
 
     def __init__(self, options: "SqlScanner", resource: SqlResource, folder: Path) -> None:
         super().__init__()
         self._options, self._resource, self._folder = options, resource, folder
-        self._update, self._name = options.update_statement, options.resource_name
+        self._update, self._keys = options.update_statement, RowKeys()
         self._blanket = self._update is not None and self._update.constant is not None
-        self._simple, self._keys = options.document_type == "simple", RowKeys()
 
     @contextmanager
     def scanning(self, ledger: Ledger) -> Iterator[None]:
@@ -65,10 +60,10 @@ class Rows(Source[Record | None]):
                     if not self._blanket:
                         transaction.enter_context(self._session.transaction("write"))
                     self._mark(durable)
-                found = Tally(key for key, _ in (self._select() if durable else ()))
+                found = Tally(key for keys, _ in (self._select() if durable else ()) for key in keys)
             self._keys.prune(found, none_left=not (found if durable else self._states))
             if marks and found:
-                self._complain(sum(it.key in found for page in self._having(_DURABLE) for it in page))
+                self._complain(sum(key in found for page in self._having(_DURABLE) for key in page.keys))
 
     def _complain(self, unmarked: int) -> None:
         if unmarked:
@@ -76,99 +71,77 @@ class Rows(Source[Record | None]):
                 f"sqlStatement still finds {unmarked:,} of the rows that it marked"
             )
 
-    def _select(self) -> Iterator[tuple[bytes, Row]]:
-        """Each row with its key. Rows that nothing marks are new at every scan, and have none."""
+    def _select(self) -> Iterator[tuple[list[bytes], list[Row]]]:
+        """Pages of rows with their keys. Rows that nothing marks are new at every scan, and have none."""
         statements = self._statements(self._options.sql_statement)
         if len(statements) != 1:
             raise DocumentError("sqlStatement must be one statement", kind="configuration")
         with closing(self._session.rows(statements[0])) as rows:
-            yield from keyed(rows) if self._update else zip(repeat(b""), rows, strict=False)
+            for keys, page in keyed(rows):
+                yield keys if self._update else [b""] * len(page), page
 
     def _statements(self, template: SqlTemplate) -> list[Statement]:
         return template.statements(Document(), Context(), self._resource.dialect)
 
-    def items(self) -> Iterator[Item[Record | None]]:
+    def items(self) -> Iterator[Item[int | None]]:
+        update = None if self._blanket else self._update
+        reading = Reading(self._options.resource_name, self._layout, update, self._resource.dialect)
         with ExitStack() as transaction:
             if not self._blanket:
                 transaction.enter_context(self._session.transaction("read"))
             with self._session.translated():
-                self._pages.fill(self._records())
-        for place in self._keys.known((it.key, it.place) for page in self._pages for it in page):
+                self._pages.fill(reading.pages(self._select()))
+        self.refused, self._states = reading.refused, bytearray([_WAITING]) * reading.count
+        listed = (it for page in self._pages for it in zip(page.keys, page.places, strict=True))
+        for place in self._keys.known(listed):
             self._states[place] = _DURABLE
-        if not self._simple:
-            yield from self._bundled()
-            return
-        for page in filter(None, self._having(_WAITING)):
-            yield from self._items(page)
+        if self._layout.one_each:
+            for page in self._having(_WAITING):
+                yield from self._one_each(page)
+        else:
+            yield from self._bundled(reading)
 
-    def _records(self) -> Iterator[Record]:
-        """The rows that can be both a document and marked."""
-        written, encoding, simple = self._layout.row, self._layout.encoding, self._simple
-        update, states = None if self._blanket else self._update, self._states
-        marked, context, dialect = Document(), Context(), self._resource.dialect
-        others: list[tuple[int, str]] | None = None
-        for place, (key, row) in enumerate(self._select()):
-            states.append(_WAITING)
-            (names, values), columns, marks = row, {}, []
-            if others is None:
-                others = list(enumerate(names))[simple:]
-                # The document's own column is seldom named, and may be costly to turn into text.
-                named = simple and update and names[0] in update.source
-            try:
-                weight = len(data := written(row))
-                for at, name in others:
-                    columns[name] = value = plain(values[at])
-                    weight += len(value) if type(value) is str else 0
-                if update:
-                    marked.attributes = columns
-                    if named and len(data) <= limits.ATTRIBUTE_SIZE:
-                        marked.attributes = {names[0]: plain(values[0])} | columns
-                    marks = update.statements(marked, context, dialect)
-            except (DocumentError, UnicodeError) as error:
-                self.refused[f"row {place + 1}"] = str(error)
-                continue
-            said = None if simple and type(values[0]) is bytes else encoding
-            yield Record(place, key, data, said, columns if simple else {}, marks, weight)
-
-    def _items(self, page: list[Record]) -> list[Item[Record | None]]:
-        items: list[Item[Record | None]] = []
-        media_type, describe = self._layout.media_type, self._attributes
-        for it in page:
-            size, attributes = len(it.data), describe(it.key, it.columns)
-            item: Item[Record | None] = Item(
-                f"row {it.place + 1}", "", size, it, attributes, media_type, it.encoding
+    def _one_each(self, page: Page) -> list[Item[int | None]]:
+        media_type, last = self._layout.media_type, page.places[-1]
+        rows = zip(page.places, page.keys, page.data, page.encodings, page.attributes, strict=True)
+        return [
+            Item(
+                f"row {at + 1}",
+                "",
+                len(data),
+                at,
+                attributes,
+                media_type,
+                encoding,
+                {},
+                at == last,
+                key,
+                Body(data),
             )
-            item.covers, item.body = it.key, Body(it.data) if size <= limits.SMALL_BODY else None
-            items.append(item)
-        items[-1].ends_page = True
-        return items
+            for at, key, data, encoding, attributes in rows
+        ]
 
-    def _attributes(self, key: bytes, columns: Attributes) -> Attributes:
-        name = (key or uuid.uuid4().bytes)[:6].hex() + self._layout.ending
-        return {"scan_path": self._name, "file_name": name, **columns}
-
-    def _bundled(self) -> Iterator[Item[Record | None]]:
-        keys, size = bytearray(), 0
+    def _bundled(self, reading: Reading) -> Iterator[Item[int | None]]:
+        keys, size, layout = bytearray(), 0, self._layout
         for page in self._having(_WAITING):
-            for record in page:
-                self._states[record.place] = _BUNDLED
-                size += len(record.data)
-                keys += record.key
+            for place in page.places:
+                self._states[place] = _BUNDLED
+            size += sum(map(len, page.data))
+            keys += b"".join(page.keys)
         if _BUNDLED in self._states:
-            attributes, layout = self._attributes(sha256(keys).digest() if keys else b"", {}), self._layout
+            [attributes] = reading.attributes([sha256(keys).digest() if keys else b""], {})
             yield Item(
                 "the rows", "", size, None, attributes, layout.media_type, layout.encoding, covers=bytes(keys)
             )
 
-    def _having(self, state: int) -> Iterator[list[Record]]:
+    def _having(self, state: int) -> Iterator[Page]:
         states = self._states
-        return ([it for it in page if states[it.place] == state] for page in self._pages)
+        pages = (page.only([states[it] == state for it in page.places]) for page in self._pages)
+        return (page for page in pages if page.places)
 
-    def open(self, item: Item[Record | None]) -> AbstractContextManager[IO[bytes]]:
-        if item.handle:
-            return io.BytesIO(item.handle.data)
+    def open(self, item: Item[int | None]) -> AbstractContextManager[IO[bytes]]:
         spool = Spool()
-        for piece in self._layout.document(it.data for page in self._having(_BUNDLED) for it in page):
+        for piece in self._layout.document(it for page in self._having(_BUNDLED) for it in page.data):
             spool.write(piece)
         return spool.finish().open()
 
@@ -176,18 +149,18 @@ class Rows(Source[Record | None]):
     def releases(self) -> bool:
         return self._update is not None
 
-    def release(self, item: Item[Record | None]) -> None:
+    def release(self, item: Item[int | None]) -> None:
         if item.handle is None:
             self._states[:] = self._states.replace(bytes([_BUNDLED]), bytes([_DURABLE]))
         else:
-            self._states[item.handle.place] = _DURABLE
+            self._states[item.handle] = _DURABLE
 
     def _mark(self, durable: int) -> None:
         assert self._update
         pages = (
             [[self._statements(self._update)]]
             if self._blanket
-            else ([it.marks for it in page] for page in self._having(_DURABLE))
+            else (page.marks for page in self._having(_DURABLE))
         )
         changed = Counter[int]()
         for lists in pages:

@@ -7,7 +7,7 @@ import pytest
 
 from paperway.connectors.sql.session import Session
 from paperway.core.errors import DocumentError, Outage
-from paperway.feeders import row_keys, row_pages, tally
+from paperway.feeders import row_keys, tally
 from paperway.feeders.scan import Scan
 from tests.connectors.adapter import Adapter
 from tests.connectors.databases import only
@@ -86,7 +86,7 @@ def test_a_row_that_arrives_after_the_select_is_left_for_the_next_scan(rig, syst
 @only("sqlite")
 @pytest.mark.parametrize("layout", ["simple", "csv"])
 def test_rows_past_the_first_page_are_taken_and_marked(rig, system, monkeypatch, layout):
-    monkeypatch.setattr(row_pages, "GROUP_COUNT", 2)
+    monkeypatch.setattr(row_keys, "GROUP_COUNT", 2)
     scanning(rig, system, sqlStatement="SELECT name, id FROM outbox WHERE sent = 0", documentType=layout)
     for name in "abcde":
         system.put(name)

@@ -1,13 +1,15 @@
 """SQL in which a document's values are always parameters."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import repeat
 from typing import Any
 
 from msgspec import Struct
 
 from paperway.core.context import Context
 from paperway.core.document import Document
+from paperway.core.errors import DocumentError
 from paperway.core.templates import sql_syntax
 from paperway.core.templates.script import Own
 from paperway.core.templates.sql_plan import plan
@@ -38,28 +40,8 @@ class SqlTemplate(Template[str]):
         if not self.source.strip() or SLOT in self.source:
             raise ValueError("this needs an SQL statement")
         self.constant = self.script.constant
-        layout = self.script.layout
-        texts, self._names = layout if layout and "".join(layout[0]).strip() else ((), ())
-        self._text = SLOT.join(texts)
 
     def statements(self, document: Document, context: Context, dialect: Dialect) -> list[Statement]:
-        text, values = self._text, [*map(document.attributes.get, self._names)]
-        if not values or not _SINGLE.issuperset(map(type, values)):
-            text, values = self._filled(document, context, dialect)
-            if len(values) == 1 and text.strip() == SLOT:
-                return self._script(values[0], document, dialect)
-        try:
-            steps = plan(text, dialect)
-        except ValueError as error:
-            raise unfilled(self.source, error) from None
-        values.append(document)
-        statements = []
-        for step in steps:
-            statements.append(Statement(step.text, [bind(values) for bind in step.binders], step.source))
-        return statements
-
-    def _filled(self, document: Document, context: Context, dialect: Dialect) -> tuple[str, list[Any]]:
-        """The text with a slot for each value, and the values."""
         text, values = "", []
         for piece in self.script.pieces(document, context):
             if type(piece) is Own:
@@ -70,7 +52,39 @@ class SqlTemplate(Template[str]):
             else:
                 text += SLOT
                 values.append(piece)
-        return text, values
+        if len(values) == 1 and text.strip() == SLOT:
+            return self._script(values[0], document, dialect)
+        try:
+            steps = plan(text, dialect)
+        except ValueError as error:
+            raise unfilled(self.source, error) from None
+        values.append(document)
+        return [Statement(it.text, [bind(values) for bind in it.binders], it.source) for it in steps]
+
+    def for_many(
+        self, attribute: Callable[[str], Sequence[Any]], documents: Iterable[Document], dialect: Dialect
+    ) -> Sequence[Sequence[Statement]]:
+        """Each document's `statements` in a third of the time, or nothing if they must be asked for singly.
+
+        `attribute` gives an attribute's value in each document, or None.
+        """
+        texts, names = self.script.layout or ((), ())
+        columns, text = list(map(attribute, names)), SLOT.join(texts)
+        if (
+            text.strip() == SLOT
+            or not columns
+            or not all(_SINGLE.issuperset(map(type, it)) for it in columns)
+        ):
+            return ()
+        rows, made = list(zip(*columns, documents, strict=False)), []
+        try:
+            for step in plan(text, dialect):
+                bound = [map(bind, rows) for bind in step.binders]
+                values = zip(*bound, strict=True) if bound else [()] * len(rows)
+                made.append(list(map(Statement, repeat(step.text), values, repeat(step.source))))
+        except (ValueError, DocumentError):
+            return ()
+        return list(zip(*made, strict=True))
 
     def _script(self, text: Any, document: Document, dialect: Dialect) -> list[Statement]:
         if text != document.text:

@@ -14,7 +14,7 @@ from paperway.core.templates import SqlTemplate
 from paperway.core.templates.sql import Statement
 from paperway.stages.sql.database_stage import DatabaseStage
 
-Job = list[Statement]
+Job = Sequence[Statement]
 
 
 class SqlWriter(DatabaseStage, BulkStage):
@@ -48,7 +48,10 @@ class SqlWriter(DatabaseStage, BulkStage):
     ) -> Sequence[Document | Exception]:
         faults: dict[int, DocumentError | None] = {}
         shared: dict[int, Job] = {}
-        size, statements, dialect = 0, self.sql.statements, self.resource(contexts[0]).dialect
+        size, dialect = 0, self.resource(contexts[0]).dialect
+        jobs = self.sql.for_many(
+            lambda name: [it.attributes.get(name) for it in documents], documents, dialect
+        )
 
         def commit_shared() -> None:
             faults.update(
@@ -58,7 +61,7 @@ class SqlWriter(DatabaseStage, BulkStage):
 
         for at, (document, context) in enumerate(zip(documents, contexts, strict=True)):
             try:
-                job = statements(document, context, dialect)
+                job = jobs[at] if jobs else self.sql.statements(document, context, dialect)
             except DocumentError as fault:
                 faults[at] = fault
                 continue
