@@ -11,7 +11,6 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, AliasChoices, Field, PositiveInt, field_validator, model_validator
 
 from paperway.core.document import BINARY
-from paperway.core.media_types import guess
 from paperway.core.options import Encoding, Options
 from paperway.core.resource import Resource
 from paperway.core.units import GuideDuration
@@ -111,8 +110,10 @@ class Feeder(Options):
             # The schedule's last year is over.
             return float("inf")
 
-    def media_type(self, name: str, stated: str | None) -> str:
-        return self.content_type or (BINARY if self.binary else guess(name, stated))
+    @property
+    def media_type(self) -> str | None:
+        """That of every document, whatever its name and its source say."""
+        return self.content_type or (BINARY if self.binary else None)
 
     def resources(self) -> Mapping[str, type[Resource]]:
         """The named resources that the feeder uses, and the kind each must be."""

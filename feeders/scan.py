@@ -11,6 +11,7 @@ from paperway.core import limits
 from paperway.core.attributes import Attributes, checked
 from paperway.core.document import Document
 from paperway.core.errors import DocumentError
+from paperway.core.media_types import guess
 from paperway.feeders.feeder import Feeder
 from paperway.feeders.intake import Arrival, Intake
 from paperway.feeders.source import Changed, Item, Ledger, Source
@@ -97,7 +98,10 @@ class Scan:
                     body = self._intake.stash(partial(self._next_block, stream))
             # Opening may have told the part more about itself.
             encoding = self._encoding or (None if self._binary else part.encoding)
-            media_type, attributes = self._media_type(part.name, part.media_type), _storable(part.attributes)
+            media_type, attributes = (
+                self._media_type or guess(part.name, part.media_type),
+                _storable(part.attributes),
+            )
             document = Document(body, media_type, encoding, common | attributes, part.attachments)
             arrivals.append(Arrival(document, part.key or None))
         return arrivals

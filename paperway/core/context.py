@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,6 +13,8 @@ from paperway.core.resource import Resource
 from paperway.core.ticket import Ticket
 
 R = TypeVar("R", bound=Resource)
+
+_folder = lru_cache(maxsize=64)(Path)
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ class Context:
     @property
     def workdir(self) -> Path:
         """Where relative output paths start: in embedded mode, the folder the document was fed from."""
-        return Path(self.current.trip.workdir or Path.cwd())
+        return _folder(workdir) if (workdir := self.current.trip.workdir) else Path.cwd()
 
     @property
     def idempotency_key(self) -> str:

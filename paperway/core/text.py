@@ -78,6 +78,12 @@ def decoded(pieces: Iterable[bytes], said: str | None, hint: str = HINT) -> Iter
 
 
 def decode(data: bytes, encoding: str | None) -> str:
+    # For a small document, the generator costs ten times what decoding does. It words the error, though.
+    try:
+        if encoding_of(data, encoding).lower() == "utf-8":
+            return data.decode().removeprefix("\ufeff")
+    except UnicodeDecodeError:
+        pass
     return "".join(decoded([data], encoding))
 
 
