@@ -9,14 +9,14 @@ MASK = "***"
 _SHORTEST = 4
 
 _URL_PASSWORD = re.compile(r"(\w://[^\s/:@]*:)([^\s/]+)@")
-_known: frozenset[str] = frozenset()
+_known: set[str] = set()
 
 
 def remember(secret: str) -> str:
     """From now on, `mask` hides this value, raw or URL-encoded."""
-    global _known
     if len(secret) >= _SHORTEST and secret not in _known:
-        _known |= {secret, quote(secret, safe=""), quote(secret), quote_plus(secret)}
+        # One call, so that threads can neither lose a secret nor find only some of its forms.
+        _known.update({secret, quote(secret, safe=""), quote(secret), quote_plus(secret)})
     return secret
 
 
@@ -32,6 +32,6 @@ def remember_url(url: str) -> bool:
 def mask(text: str) -> str:
     if "@" in text:
         text = _URL_PASSWORD.sub(rf"\1{MASK}@", text)
-    for secret in sorted(_known, key=len, reverse=True):
+    for secret in sorted(_known.copy(), key=len, reverse=True):
         text = text.replace(secret, MASK)
     return text
