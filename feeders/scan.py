@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
-from functools import cache, partial
+from functools import cached_property, partial
 from itertools import chain, compress
 from typing import IO, Any, TypeVar
 
@@ -16,6 +16,7 @@ from paperway.feeders.feeder import Feeder
 from paperway.feeders.intake import Arrival, Intake
 from paperway.feeders.source import Changed, Item, Ledger, Source
 from paperway.feeders.tally import Tally
+from paperway.journal.manifests import Manifest
 
 T = TypeVar("T")
 
@@ -48,14 +49,17 @@ class Scan:
         self._encoding, self._binary, self._media_type = feeder.encoding, feeder.binary, feeder.media_type
         self._wanted = wanted
         self.origin = f"scanner:{name}"
-        self._manifest = cache(partial(intake.manifest, self.origin))
         self.present = Tally[str]()
         self.unsettled: dict[str, float] = {}
         self.troubles: dict[str, str] = {}
 
     def run(self, items: Iterable[Item[Any]]) -> None:
-        with self._source.scanning(Ledger(partial(self._intake.forget, self.origin), self._manifest)):
+        with self._source.scanning(Ledger(partial(self._intake.forget, self.origin), lambda: self._manifest)):
             self._run(items)
+
+    @cached_property
+    def _manifest(self) -> Manifest:
+        return self._intake.manifest(self.origin)
 
     def _run(self, items: Iterable[Item[Any]]) -> None:
         for page in _pages(items):
@@ -86,7 +90,7 @@ class Scan:
         if read := list(compress(group, results)):
             arrivals = list(chain.from_iterable(filter(None, results)))
             keys = b"".join([item.covers for item in read])
-            covering = (self._manifest(), keys) if keys else None
+            covering = (self._manifest, keys) if keys else None
             self._intake.accept(self._feeder.pipeline, arrivals, self.origin, unknown=True, covering=covering)
             self._release(read)
 

@@ -7,6 +7,7 @@ import time
 import uuid
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
+from functools import lru_cache
 from ipaddress import ip_address
 from pathlib import Path
 from typing import IO, Annotated, Self
@@ -85,6 +86,7 @@ class Listener(Source[tuple[Body, threading.Event]]):
         super().__init__()
         self._options, self._resource = options, resource
         self._waiting: dict[str, Delivery] = {}
+        self._allows = lru_cache(options.allows)
         self._closed = threading.Event()
 
     def listen(self, prompt: Prompt, stop: threading.Event) -> None:
@@ -130,7 +132,7 @@ class Listener(Source[tuple[Body, threading.Event]]):
 
     def _receive(self, connection: socket.socket, peer: str) -> Body:
         options, spool = self._options, Spool()
-        if not options.allows(peer):
+        if not self._allows(peer):
             raise DocumentError(f"{peer} is not in allowFrom")
         deadline = time.monotonic() + options.timeout
         while (left := deadline - time.monotonic()) > 0 and endpoint.readable(connection, left):

@@ -6,12 +6,13 @@ import sqlalchemy as sa
 
 from paperway.core.errors import Outage
 from paperway.journal import revisions, writing
+from paperway.journal.compiled import Given
 from paperway.journal.dialect import Dialect
 from paperway.journal.draft import Draft
 from paperway.journal.due import Due
 from paperway.journal.manifests import TURN
 from paperway.journal.schema import runs
-from paperway.journal.script import Given, Script, Unmet
+from paperway.journal.script import Script, Unmet
 
 _REVISION = "revision"
 

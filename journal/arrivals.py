@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from paperway.journal.compiled import Given
 from paperway.journal.database import built_once
 from paperway.journal.dialect import Dialect
 from paperway.journal.journal import Journal
 from paperway.journal.schema import arrivals
-from paperway.journal.script import Given, Script
+from paperway.journal.script import Script
 
 
 class Taken(NamedTuple):

@@ -7,13 +7,14 @@ import sqlalchemy as sa
 
 from paperway.journal import throttle, writing
 from paperway.journal.claims import Claim, LeaseLost, Withdrawn
+from paperway.journal.compiled import Given
 from paperway.journal.database import Database
 from paperway.journal.dialect import Dialect
 from paperway.journal.draft import Draft, NewBatch
 from paperway.journal.due import Due
 from paperway.journal.journal import Journal
 from paperway.journal.schema import batches, holds, tickets
-from paperway.journal.script import Given, Script, Unmet
+from paperway.journal.script import Script, Unmet
 
 _LEASE = "lease"
 

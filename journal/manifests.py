@@ -9,10 +9,11 @@ from contextlib import contextmanager
 
 import sqlalchemy as sa
 
+from paperway.journal.compiled import Given
 from paperway.journal.database import Database, built_once
 from paperway.journal.dialect import Dialect
 from paperway.journal.schema import counters, manifests
-from paperway.journal.script import Given, Script
+from paperway.journal.script import Script
 
 KEY_SIZE = 16
 TURN = "turn"

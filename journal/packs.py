@@ -6,8 +6,8 @@ place is (pack, offset, size). A large body is a pack by itself, and streams in 
 
 import hashlib
 import io
+import os
 import threading
-import uuid
 from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import closing
@@ -43,7 +43,7 @@ class Move(msgspec.Struct):
 
 
 def new_name() -> str:
-    return f"{uuid.uuid4().hex}.v{FORMAT}.zst"
+    return f"{os.urandom(16).hex()}.v{FORMAT}.zst"
 
 
 def key_of(pack: str) -> str:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from paperway.journal.compiled import Compiled, Given, Values
 from paperway.journal.database import Database
 from paperway.journal.dialect import Dialect, shared
 from paperway.journal.due import Due
@@ -21,23 +22,8 @@ from paperway.journal.schema import UNMET
 _MOST_REPEATS = 3
 
 
-class Given:
-    """Makes a statement's parameters, under names that no other statement of the script has."""
-
-    def __init__(self, number: int) -> None:
-        self._number = number
-
-    def __call__(self, name: str, kind: Any = None) -> sa.BindParameter[Any]:
-        return sa.bindparam(f"p{self._number}_{name}", type_=kind)
-
-    def columns(self, table: sa.Table, *names: str) -> dict[str, sa.BindParameter[Any]]:
-        return {name: self(name, table.c[name].type) for name in names}
-
-
 Statement = Callable[[Dialect, Given], Any]
 """Builds a statement. It is called once, and not for each commit."""
-
-Values = Mapping[str, Any]
 
 
 class Unmet(Exception):
@@ -111,27 +97,24 @@ class Script:
         return [woken for work in self._after for woken in work(connection)]
 
     def _run_apart(self, connection: sa.Connection, part: _Part, rows: Sequence[Values]) -> int:
-        result = connection.execute(_alone(self._dialect, part.statement), [_numbered(it, 0) for it in rows])
+        result = connection.execute(_alone(self._dialect, part.statement), list(map(Given(0).named, rows)))
         return sum(it is not None for it in result.scalars()) if part.subject else 0
 
     def _run_joined(self, connection: sa.Connection) -> Mapping[str, int]:
         joined = [(part, it.values) for it in self._required.values() for part in it.parts] + self._joined
         if not joined:
             return {}
-        values = {f"wanted_{subject}": it.wanted for subject, it in self._required.items()}
-        for number, (_, row) in enumerate(joined):
-            values |= _numbered(row, number)
-        statement = _together(self._dialect, tuple(it for it, _ in joined), tuple(self._required))
+        parts, wanted = (
+            tuple([it for it, _ in joined]),
+            {name: it.wanted for name, it in self._required.items()},
+        )
+        statement = _together(self._dialect, connection.dialect, parts, tuple(wanted))
         try:
-            return connection.execute(statement, values).one()._asdict()
+            return statement.run(connection, [*(it for _, it in joined), wanted]).one()._asdict()
         except sa.exc.DBAPIError as error:
             if getattr(error.orig, "sqlstate", None) == UNMET:
                 raise Unmet(error.orig.diag.message_detail) from None  # type: ignore[union-attr]
             raise
-
-
-def _numbered(values: Values, number: int) -> dict[str, Any]:
-    return {f"p{number}_{name}": value for name, value in values.items()}
 
 
 @cache
@@ -140,7 +123,9 @@ def _alone(dialect: Dialect, statement: Statement) -> sa.Executable:
 
 
 @lru_cache(maxsize=256)
-def _together(dialect: Dialect, parts: Sequence[_Part], required: Sequence[str]) -> sa.Executable:
+def _together(
+    dialect: Dialect, driver: sa.Dialect, parts: Sequence[_Part], required: Sequence[str]
+) -> Compiled:
     """Postgres runs a part when the main query reads it, and those that nothing reads at the very end.
 
     So the counted parts run first, in the order of the columns. That is how its executor works, and is not
@@ -153,7 +138,7 @@ def _together(dialect: Dialect, parts: Sequence[_Part], required: Sequence[str])
             count = sa.select(sa.func.count(statement.c[0])).scalar_subquery()
             counted[part.subject] = counted[part.subject] + count if part.subject in counted else count
     for subject in required:
-        wanted = sa.bindparam(f"wanted_{subject}", type_=sa.BigInteger)
+        wanted = Given(len(parts))(subject, sa.BigInteger)
         counted[subject] = sa.func.paperway_require(subject, counted[subject], wanted)
     columns = (count.label(subject) for subject, count in counted.items())
-    return sa.select(sa.true(), *columns).add_cte(*named)
+    return Compiled(sa.select(sa.true(), *columns).add_cte(*named), driver)

@@ -11,11 +11,12 @@ import msgspec
 import sqlalchemy as sa
 
 from paperway.journal import trends
+from paperway.journal.compiled import Given
 from paperway.journal.database import Database
 from paperway.journal.dialect import Dialect
 from paperway.journal.draft import Draft
 from paperway.journal.schema import holds, tallies, totals
-from paperway.journal.script import Given, Script
+from paperway.journal.script import Script
 from paperway.journal.tally import Key
 
 # Folding this many takes about 0.1 s.

@@ -7,12 +7,13 @@ from typing import Any
 import sqlalchemy as sa
 
 from paperway.journal import entries, terms, totals, waits
+from paperway.journal.compiled import Given
 from paperway.journal.database import Database
 from paperway.journal.dialect import Dialect
 from paperway.journal.draft import Draft, NewBatch, Standing
 from paperway.journal.due import Due
 from paperway.journal.schema import batches, holds, packs, pauses, responses, run_packs, runs, tickets, turns
-from paperway.journal.script import Given, Script, Unmet
+from paperway.journal.script import Script, Unmet
 
 PACKS, KEPT = "packs", "kept"
 
