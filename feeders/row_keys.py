@@ -40,9 +40,13 @@ class RowKeys:
 
     def __init__(self) -> None:
         self._strays_since: float | None = None
+        self._pruned_up_to = 0
 
     def begin(self, manifest: Manifest) -> None:
         self._manifest, self._earlier, self._met = manifest, Tally(manifest), Tally[bytes]()
+        if manifest.last != self._pruned_up_to:
+            # A scan broke off, or was a rival's. Its keys get their full time.
+            self._strays_since = None
 
     def known(self, places: Iterable[tuple[bytes, int]]) -> Iterator[int]:
         """The places of those keys that an earlier scan accepted."""
@@ -59,7 +63,7 @@ class RowKeys:
         now, earlier, met = time.monotonic(), self._earlier, self._met
         since = self._strays_since or now
         lingers = not none_left and len(met) < len(earlier) and now - since < KEY_LINGER
-        self._strays_since = since if lingers else None
+        self._strays_since, self._pruned_up_to = since if lingers else None, self._manifest.last
         if found or lingers:
             self._manifest.keep(lambda key: key in found or (lingers and key in earlier and key not in met))
         elif self._manifest:

@@ -125,13 +125,19 @@ class Scan:
     def _each(
         self, action: Callable[[Item[Any]], T], items: list[Item[Any]], lead_in: str = ""
     ) -> list[T | None]:
-        """Apply `action` to every item. One that fails gives None, and holds up no other."""
+        """Apply `action` to every item. One that fails gives None, and holds up no other.
+
+        An interruption ends the scan, or the source would take an item that was passed over for one that was
+        never accepted.
+        """
 
         def attempt(item: Item[Any]) -> T | None:
             try:
                 self._carry_on()
                 return action(item)
-            except (Changed, Interrupted):
+            except Interrupted:
+                raise
+            except Changed:
                 pass
             except Exception as error:
                 self.troubles[item.name] = lead_in + explain(error)

@@ -34,7 +34,8 @@ class Manifest:
     def __init__(self, database: Database, source: str) -> None:
         self._database, self._source, self._counter = database, source, f"pages of {source}"
         rows = database.run(_select_pages(database), {"origin": source, "counter": self._counter})
-        self._last: int = rows[0].next if rows else 0
+        self.last: int = rows[0].next if rows else 0
+        """The number of the latest page, even if that has been dropped."""
         self._pages: list[int] = [row.page for row in rows if row.page]
 
     def __bool__(self) -> bool:
@@ -46,23 +47,25 @@ class Manifest:
     @contextmanager
     def extending(self, script: Script, keys: bytes) -> Iterator[None]:
         """The block commits the script."""
-        script.require(TURN, 1, {"name": self._counter, "next": self._last + 1}, _take_turn)
-        script.add(_add_page, {"source": self._source, "page": self._last + 1, "covered": keys})
+        script.require(TURN, 1, {"name": self._counter, "next": self.last + 1}, _take_turn)
+        script.add(_add_page, {"source": self._source, "page": self.last + 1, "covered": keys})
         yield
-        self._last += 1
-        self._pages.append(self._last)
+        self.last += 1
+        self._pages.append(self.last)
 
     def keep(self, wanted: Callable[[bytes], bool]) -> None:
         for page in self._pages:
-            keys = self._read(page)
-            kept = b"".join([key for key in _split(keys) if wanted(key)])
+            keys, kept = self._read(page), bytearray()
+            # A page may have a million keys, and joining a list of them would take ten times their size.
+            for key in filter(wanted, _split(keys)):
+                kept += key
             if not kept:
                 self._database.run(_DROP, self._named(page))
             elif len(kept) < len(keys):
                 self._database.run(_SHRINK, {**self._named(page), "was": len(keys), "kept": kept})
 
     def clear(self) -> None:
-        self._database.run(_CLEAR, self._named(self._last))
+        self._database.run(_CLEAR, self._named(self.last))
 
     def _named(self, page: int) -> dict[str, object]:
         return {"origin": self._source, "number": page}

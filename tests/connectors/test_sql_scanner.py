@@ -1,6 +1,9 @@
 import csv
 import io
 import threading
+from contextlib import suppress
+from types import SimpleNamespace
+from unittest.mock import ANY
 from urllib.parse import quote
 
 import pytest
@@ -8,7 +11,7 @@ import pytest
 from paperway.connectors.sql.session import Session
 from paperway.core.errors import DocumentError, Outage
 from paperway.feeders import row_keys, tally
-from paperway.feeders.scan import Scan
+from paperway.feeders.scan import Interrupted, Scan
 from tests.connectors.adapter import Adapter
 from tests.connectors.databases import only
 from tests.connectors.kills import each_step
@@ -205,6 +208,110 @@ def test_a_scanner_that_was_frozen_repeats_no_row_that_a_rival_took(rig, system,
     assert system.waiting() == (1 if rival_ends else 2)
     rig.scan()
     assert ([it[:1] for it in rig.intake.bodies], system.waiting()) == ([b"a", b"b"], 0)
+
+
+@only("sqlite")
+@pytest.mark.parametrize("layout", ["simple", "csv"])
+@pytest.mark.parametrize("update", [BLANKET, BY_KEY], ids=["blanket", "by key"])
+@pytest.mark.parametrize("lapse", [1, 100], ids=["its lead lapses for a moment", "it is stopped"])
+def test_a_scanner_that_is_interrupted_during_its_commit_repeats_no_row(rig, system, layout, update, lapse):
+    query = "SELECT name, id FROM outbox WHERE sent = 0"
+    scanning(rig, system, sqlStatement=query, updateStatement=update, documentType=layout)
+    system.put("a")
+    refusals = []
+    rig.intake.after = lambda arrivals: refusals.extend([True] * lapse)
+    with suppress(Interrupted):
+        scan = Scan("drop", rig.feeder, rig.source, rig.intake, lambda: not (refusals and refusals.pop()))
+        scan.run(rig.source.items())
+    rig.scan()
+    assert ([it[:1] for it in rig.intake.bodies], system.waiting()) == ([b"a"], 0)
+
+
+@only("sqlite")
+def test_a_hidden_row_keeps_its_key_however_long_another_has_lingered(rig, system, monkeypatch):
+    now = [1.0]
+    monkeypatch.setattr(row_keys, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    query = "SELECT name, id FROM outbox WHERE sent = 0 ORDER BY id DESC LIMIT 1"
+    scanning(rig, system, sqlStatement=query)
+    system.put("a")
+    scan_and_die_before_marking(rig)
+    system.database.run("UPDATE outbox SET sent = 1")
+    system.put("b")
+    system.put("c")
+    rig.scan()
+    now[0] += row_keys.KEY_LINGER
+    scan_and_die_before_marking(rig)
+    system.put("d")
+    system.put("e")
+    for _ in range(3):
+        rig.scan()
+    assert (rig.intake.bodies, system.waiting()) == ([b"a", b"b", b"c", b"d", b"e"], 0)
+
+
+ODD_VALUES = {
+    "postgresql": {
+        "'infinity'::date": "infinity",
+        "'-infinity'::timestamp": "-infinity",
+        "'infinity'::timestamptz": "infinity",
+        "'0044-03-15 BC'::date": "0044-03-15 BC",
+        "'20260-01-01'::date": "20260-01-01",
+        "'24:00'::time": "24:00:00",
+        "'24:00+02'::timetz": "24:00:00+02",
+        "ARRAY['2026-01-02', 'infinity']::date[]": ["2026-01-02", "infinity"],
+        "'[2026-01-02,infinity)'::daterange": "[2026-01-02, infinity)",
+        "'2026-01-02 03:04:05'::timestamp": "2026-01-02T03:04:05",
+        "'03:04:05+02:30:15'::timetz": "03:04:05+02:30:15",
+        "'0001-01-02 00:00Z'::timestamptz": ANY,
+        "'9999-12-30 23:59Z'::timestamptz": ANY,
+        "'NaN'::numeric": "NaN",
+        "'NaN'::float": "nan",
+        "1e30::numeric": "1" + "0" * 30,
+        "'1 month'::interval": "1 mon",
+        "'10.0.0.1/8'::inet": "10.0.0.1/8",
+        "'{[1,3)}'::int4multirange": "{[1, 3)}",
+        "ROW(1, 'a')": ["1", "a"],
+        "'00000000-0000-0000-0000-000000000001'::uuid": "00000000-0000-0000-0000-000000000001",
+    },
+    "mariadb": {
+        "CAST(18446744073709551615 AS UNSIGNED)": "18446744073709551615",
+        "CAST('0000-00-00' AS DATE)": "0000-00-00",
+        "CAST('838:00:00' AS TIME)": "838:00:00",
+        "b'101'": "BQ==",
+    },
+    "sqlite": {"9e999": "inf", "-9223372036854775807": -9223372036854775807},
+}
+
+
+def test_a_row_of_odd_values_is_read_and_has_the_same_key_each_time(rig, system, request):
+    values = ODD_VALUES[request.node.callspec.params["database"]]
+    columns = ", ".join(f"{it} AS c{at}" for at, it in enumerate(values))
+    scanning(rig, system, sqlStatement=f"SELECT name, id, {columns} FROM outbox WHERE sent = 0")
+    system.put("a")
+    scan_and_die_before_marking(rig)
+    rig.scan()
+    [document] = rig.intake.documents
+    assert {it: document.attributes[f"c{at}"] for at, it in enumerate(values)} == values
+    assert system.waiting() == 0
+
+
+@pytest.mark.parametrize(
+    ("database", "broken"),
+    [("sqlite", "CAST(x'4DFC' AS text)"), ("mariadb", "_utf8mb4 x'EDA0BDEDB880'")],
+    indirect=["database"],
+)
+@pytest.mark.parametrize(
+    ("layout", "columns"), [("simple", "name, id"), ("simple", "id, name"), ("xml", "*")]
+)
+def test_text_that_is_not_utf_8_holds_up_only_its_row(rig, system, broken, layout, columns):
+    query = f"SELECT {columns} FROM outbox WHERE sent = 0"
+    scanning(rig, system, sqlStatement=query, documentType=layout)
+    system.put("before")
+    system.database.run(f"INSERT INTO outbox (name) VALUES ({broken})")
+    system.put("after")
+    rig.scan()
+    assert [(row, "not UTF-8" in why) for row, why in rig.source.refused.items()] == [("row 2", True)]
+    assert system.waiting() == 1
+    assert len(rig.intake.documents) == (2 if layout == "simple" else 1)
 
 
 @only("sqlite")

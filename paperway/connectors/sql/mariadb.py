@@ -14,7 +14,7 @@ from pymysql.constants import CLIENT, FIELD_TYPE
 from pymysql.converters import conversions
 from pymysql.cursors import SSCursor
 
-from paperway.connectors.sql.session import CONNECT_SECONDS, Row, Session
+from paperway.connectors.sql.session import CONNECT_SECONDS, Row, Session, Undecodable
 from paperway.core import limits
 from paperway.core.templates.sql import Statement
 
@@ -160,8 +160,14 @@ class Driver(Session):
         with closing(self.connection.cursor(SSCursor)) as cursor:
             if any(it.description for it in self._results([statement], cursor)):
                 names = [it[0] for it in cursor.description]
-                for row in cursor:
-                    yield names, row
+                while True:
+                    try:
+                        for row in cursor:
+                            yield names, row
+                        return
+                    except UnicodeDecodeError as error:
+                        # The server lets surrogates into UTF-8. PyMySQL has dropped the whole row.
+                        yield names, [Undecodable(error.object)] * len(names)
 
 
 def _size(value: str | bytes) -> int:

@@ -8,6 +8,8 @@ from itertools import groupby
 from typing import Any
 
 import psycopg
+from psycopg.abc import AdaptContext, Buffer
+from psycopg.adapt import Loader
 from psycopg.types.string import TextLoader
 
 from paperway.connectors.sql.session import CONNECT_SECONDS, Mode, Row, Session
@@ -20,6 +22,22 @@ _PROTOCOL_VIOLATION, _UNKNOWN_TYPE = "08P01", "42P18"
 _REFUSED = re.compile(
     "authentication failed|no password|does not exist|pg_hba|certificate|support SSL|invalid "
 )
+
+
+class _TimeLoader(Loader):
+    """What Python has no date or time for, such as `infinity`, stays text. An error would end the query."""
+
+    def __init__(self, oid: int, context: AdaptContext | None = None) -> None:
+        super().__init__(oid, context)
+        usual = psycopg.adapters.get_loader(oid, self.format)
+        assert usual
+        self._load = usual(oid, context).load
+
+    def load(self, data: Buffer) -> Any:
+        try:
+            return self._load(data)
+        except psycopg.DataError:
+            return bytes(data).decode()
 
 
 class Driver(Session):
@@ -46,6 +64,8 @@ class Driver(Session):
         for name in ("json", "jsonb", "interval"):
             # Python's types would round long numbers, and turn months into days.
             connection.adapters.register_loader(name, TextLoader)
+        for name in ("date", "time", "timetz", "timestamp", "timestamptz"):
+            connection.adapters.register_loader(name, _TimeLoader)
         return connection
 
     def explain(self, error: Exception) -> tuple[str, bool]:

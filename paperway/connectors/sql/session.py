@@ -4,6 +4,7 @@ import base64
 import re
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from datetime import date, time
 from decimal import Decimal
 from math import isfinite
@@ -32,6 +33,13 @@ class Target(NamedTuple):
     tls: bool
     ca_file: str | None
     timeout: float
+
+
+@dataclass(frozen=True)
+class Undecodable:
+    """Stands for a column's broken text, so that the rows behind it can still be read."""
+
+    data: bytes
 
 
 class HalfDone(DocumentError):
@@ -166,6 +174,10 @@ def plain(value: Any) -> Any:
             return value.isoformat()
         case list() | tuple():
             return [plain(item) for item in value]
+        case Undecodable():
+            raise DocumentError(
+                "a column holds text that is not UTF-8. Correct it, or cast it to bytes", kind="encoding"
+            )
     return str(value)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Generator, Sequence
 from contextlib import closing
 from typing import Any
 
-from paperway.connectors.sql.session import Row, Session
+from paperway.connectors.sql.session import Row, Session, Undecodable
 from paperway.core.templates.sql import Statement
 
 _PASSING = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN")
@@ -37,8 +37,22 @@ class Driver(Session):
     def rows(self, statement: Statement) -> Generator[Row, None, None]:
         with closing(self.connection.execute(statement.text, statement.values)) as cursor:
             names = [it[0] for it in cursor.description or ()]
-            for row in cursor:
-                yield names, row
+            try:
+                for row in cursor:
+                    yield names, row
+            except sqlite3.OperationalError as error:
+                if not str(error).startswith("Could not decode"):
+                    raise
+                # The cursor is still at that row. Decoding in Python is too slow to be the default.
+                self.connection.text_factory = _text
+                yield from ((names, row) for row in cursor)
+
+
+def _text(data: bytes) -> str | Undecodable:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return Undecodable(data)
 
 
 def _authorise(action: int, subject: str | None, *_: object) -> int:
