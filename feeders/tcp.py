@@ -6,8 +6,8 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import AbstractContextManager, suppress
-from functools import lru_cache
+from contextlib import AbstractContextManager, closing
+from functools import lru_cache, partial
 from ipaddress import ip_address
 from pathlib import Path
 from typing import IO, Annotated, Self
@@ -23,6 +23,7 @@ from paperway.core.body import Body, Spool
 from paperway.core.errors import DocumentError
 from paperway.core.resource import Resource
 from paperway.core.units import Duration, Size
+from paperway.feeders.attendants import Attendants
 from paperway.feeders.feeder import Feeder
 from paperway.feeders.source import Item, Source
 
@@ -86,40 +87,23 @@ class Listener(Source[tuple[Body, threading.Event]]):
         super().__init__()
         self._options, self._resource = options, resource
         self._waiting: dict[str, Delivery] = {}
+        self._places = threading.Semaphore(options.max_connections)
         self._allows = lru_cache(options.allows)
         self._closed = threading.Event()
 
     def listen(self, prompt: Prompt, stop: threading.Event) -> None:
         host, port = self._resource.host, self._resource.port
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        faults: list[Exception] = []
         with socket.create_server((host, port), family=family, backlog=1024) as listener:
             # Connections inherit this, so a crash resets them, and no sender takes it for a receipt.
             tcp.reset_on_close(listener, True)
             prompt(())
-            try:
-                for _ in range(self._options.max_connections):
-                    threading.Thread(
-                        target=self._attend, args=(listener, prompt, faults), daemon=True
-                    ).start()
+            with closing(Attendants(listener, self._places, partial(self._serve, prompt))) as attendants:
+                attendants.check()
                 while not stop.wait(_LOOK_EVERY):
-                    if faults:
-                        raise faults[0]
-            finally:
-                # On Linux, closing alone would wake no thread that waits for a connection.
-                with suppress(OSError):
-                    listener.shutdown(socket.SHUT_RDWR)
+                    attendants.check()
 
-    def _attend(self, listener: socket.socket, prompt: Prompt, faults: list[Exception]) -> None:
-        try:
-            while True:
-                connection, peer = listener.accept()
-                with connection, suppress(OSError):
-                    self._serve(connection, peer[0], prompt)
-        except Exception as error:
-            faults.append(error)
-
-    def _serve(self, connection: socket.socket, peer: str, prompt: Prompt) -> None:
+    def _serve(self, prompt: Prompt, connection: socket.socket, peer: str) -> None:
         try:
             body = self._receive(connection, peer)
         except DocumentError as error:

@@ -1,7 +1,10 @@
+import errno
+import os
 import socket
 import socketserver
 import threading
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from types import SimpleNamespace
 
 import pytest
 
@@ -195,6 +198,61 @@ def test_a_sender_that_breaks_off_or_stalls_leaves_nothing_and_holds_up_nobody(r
         connection.sendall(b"half")
         assert exchange(port, b"a") == b"OK\n"
     assert (exchange(port, b"b"), rig.intake.bodies) == (b"OK\n", [b"a", b"b"])
+
+
+def test_an_idle_port_does_not_use_up_the_files_that_a_process_may_open(rig):
+    """Linux sets a descriptor aside for each thread that waits for a connection, and lists none of them."""
+    rig.define(type="socket", port=free_port(), maxConnections=500)
+
+    def stop_once_listening(_):
+        with ExitStack() as files:
+            highest = max(files.enter_context(socket.socket()).fileno() for _ in range(100))
+            assert highest < len(os.listdir("/dev/fd")) + 50
+        return True
+
+    rig.source.listen(lambda names: None, SimpleNamespace(wait=stop_once_listening))
+
+
+def test_senders_past_the_limit_wait_their_turn_even_after_the_port_has_failed(rig, monkeypatch):
+    monkeypatch.setattr(scanner, "FIRST_RETRY", 0.01)
+    monkeypatch.setattr(tcp_feeder, "_LOOK_EVERY", 0.01)
+    accept, create, faults, servers = socket.socket.accept, socket.create_server, [], []
+
+    def failing(listener):
+        taken = accept(listener)
+        if faults:
+            taken[0].close()
+            raise faults.pop()
+        return taken
+
+    monkeypatch.setattr(socket.socket, "accept", failing)
+    monkeypatch.setattr(socket, "create_server", lambda *a, **k: servers.append(it := create(*a, **k)) or it)
+    port, _ = listening(rig, maxConnections=2)
+    with socket.create_connection((HOST, port)) as first:
+        assert exchange(port, b"a") == b"OK\n"
+        faults.append(OSError(errno.EMFILE, "Too many open files"))
+        answers(port)
+        until(lambda: len(servers) == 2)
+        with socket.create_connection((HOST, port)), socket.create_connection((HOST, port), 20) as third:
+            third.sendall(b"b")
+            third.shutdown(socket.SHUT_WR)
+            assert not endpoint.readable(third, 0.3)
+            first.close()
+            assert third.recv(9) == b"OK\n"
+
+
+def test_a_sender_that_gives_up_before_it_is_heard_costs_no_other_its_connection(rig, monkeypatch):
+    accept, faults, listeners = socket.socket.accept, [ConnectionAbortedError()], set()
+
+    def aborting(listener):
+        listeners.add(listener)
+        if faults:
+            raise faults.pop()
+        return accept(listener)
+
+    monkeypatch.setattr(socket.socket, "accept", aborting)
+    port, _ = listening(rig, maxConnections=1)
+    assert (exchange(port, b"a"), len(listeners)) == (b"OK\n", 1)
 
 
 def test_a_second_process_takes_the_port_over(rig):
