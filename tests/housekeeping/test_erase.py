@@ -11,8 +11,10 @@ import pytest
 from devtools.programs import program
 from paperway.core import limits
 from paperway.journal import collector, removal
+from paperway.journal.search import Filters
 from paperway.operations import upkeep
 from paperway.operations.erase import erase
+from paperway.operations.replay import replay
 from paperway.workers.effects import Effects
 from paperway.workers.fusion import Fusion
 from paperway.workers.housekeeping import Housekeeping
@@ -38,6 +40,23 @@ def test_an_erased_document_is_nowhere_and_its_neighbours_go_on(project):
     project.drain()
     assert (states(project), body(project, other)) == ({"other": "done"}, b"body-other")
     assert "erase  ticket 1" in project.call("journal", "--actions").stdout and sound(project)
+
+
+def test_what_a_ticket_was_fed_with_is_found_and_replayed_after_moves_and_a_neighbours_erasure(project):
+    project.deploy(p="fuse: false\n" + SENDING)
+    project.write("broken", "other")
+    secret, other = feed_together(project, "secret", "other")
+    project.drain()
+    found = project.tickets(attributes={"id": "other"})
+    assert [it["state"] for it in found] == ["failed"]
+    assert project.call("erase", secret).exit_code == 0
+    assert project.tickets(attributes={"id": "other"}) == found
+    project.write("broken", "")
+    assert replay(project.services(), Filters(tickets=[other]), 0, "ada").tickets == [other]
+    project.drain()
+    assert [it["state"] for it in project.tickets(attributes={"id": "other"})] == ["done"]
+    assert project.tickets(attributes={"id": "secret"}) == []
+    assert body(project, other) == b"body-other" and sound(project)
 
 
 def test_naming_a_fork_erases_the_whole_document_even_while_queued(project):

@@ -4,6 +4,7 @@ import asyncio
 import threading
 
 import pytest
+import sqlalchemy as sa
 
 from paperway.core.document import Document
 from paperway.core.errors import Outage
@@ -13,6 +14,7 @@ from paperway.feeders.intake import Arrival, Intake, UnknownPipeline
 from paperway.journal import search
 from paperway.journal.checking import Check
 from paperway.journal.script import Script
+from tests.installation import until
 
 ENDING = "stages: {%s: {type: Null}}"
 
@@ -91,6 +93,50 @@ def test_many_tickets_are_neither_seen_nor_kept_until_their_pack_is_stored(clust
     assert {it.name: it.read_text() for it in (cluster.folder / "out").iterdir()} == {
         str(it): str(it) for it in range(300)
     }
+
+
+def test_many_tickets_outlast_a_store_so_slow_that_postgres_ends_their_transaction(cluster, monkeypatch):
+    cluster.deploy(p=ENDING % "end")
+    feeder, journal, then = Intake(cluster.services()), cluster.journal, Script.then
+    put, backends = journal.bodies.store.put, []
+
+    def lose_patience(connection):
+        if not backends:
+            backends.append(connection.scalar(sa.select(sa.func.pg_backend_pid())))
+            connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 20")
+        return []
+
+    def slowly(*given):
+        alive = sa.text("SELECT 1 FROM pg_stat_activity WHERE pid = :pid")
+        until(lambda: backends and not journal.database.run(alive, {"pid": backends[0]}))
+        put(*given)
+
+    monkeypatch.setattr(Script, "then", lambda it, work: [then(it, lose_patience), then(it, work)])
+    monkeypatch.setattr(journal.bodies.store, "put", slowly)
+    assert not any(it.duplicate for it in feeder.accept("p", many()))
+    assert search.count(journal, search.Filters()) == 300
+    assert not list(Check(journal, deep=True).run())
+
+
+@pytest.mark.parametrize("store_fails", [False, True])
+def test_many_tickets_that_a_deploy_overtakes_keep_their_bodies(cluster, monkeypatch, store_fails):
+    monkeypatch.setattr(intake, "_FRESH", 600)
+    cluster.deploy(p=ENDING % "old")
+    feeder, store = Intake(cluster.services()), cluster.journal.bodies.store
+    feeder.revision()
+    cluster.deploy(p=ENDING % "new")
+    put, faults = store.put, [Outage("the store is away")] * store_fails
+
+    def fail_once(*given):
+        if faults:
+            raise faults.pop()
+        put(*given)
+
+    monkeypatch.setattr(store, "put", fail_once)
+    feeder.accept("p", many(), "rows", covering=(feeder.manifest("rows"), b"a" * 16))
+    assert [it["stage"] for it in cluster.tickets()] == ["p.new"] * 300
+    assert list(feeder.manifest("rows")) == [b"a" * 16]
+    assert not list(Check(cluster.journal, deep=True).run())
 
 
 def test_many_tickets_whose_commit_is_sent_twice_are_accepted_once(installation, monkeypatch):
