@@ -164,6 +164,11 @@ def _resume(journal: Journal, rows: Sequence[Row]) -> list[Ticket]:
     return found
 
 
+def doubt(database: Dialect, ids: list[int]) -> sa.Update:
+    """For tickets that leave a lease with their effect begun."""
+    return tickets.update().where(database.among(tickets.c.id, ids)).values(in_doubt=True)
+
+
 def release(
     database: Database, which: sa.ColumnElement[bool], delay: float = 0.0, **values: Any
 ) -> list[Due]:
@@ -176,8 +181,7 @@ def release(
         rows = connection.execute(leased.with_for_update()).all()
         these = [row.id for row in rows]
         if started := [ticket for row in rows for ticket in row.started or ()]:
-            doubted = database.among(tickets.c.id, started), database.among(tickets.c.batch, these)
-            connection.execute(tickets.update().where(*doubted).values(in_doubt=True))
+            connection.execute(doubt(database, started).where(database.among(tickets.c.batch, these)))
         return waits.update(connection, database.among(batches.c.id, these), **freed)
 
     return database.transact(work) if database.run(leased.limit(1)) else []

@@ -6,7 +6,7 @@ from functools import partial
 import sqlalchemy as sa
 
 from paperway.journal import throttle, writing
-from paperway.journal.claims import Claim, LeaseLost, Withdrawn
+from paperway.journal.claims import Claim, LeaseLost, Withdrawn, doubt
 from paperway.journal.compiled import Given
 from paperway.journal.database import Database
 from paperway.journal.dialect import Dialect
@@ -106,8 +106,7 @@ def _hold(dialect: Dialect, given: Given) -> sa.Executable:
 
 
 def _doubt(database: Database, ids: list[int], connection: sa.Connection) -> list[Due]:
-    """For tickets that leave the lease with their effect begun."""
-    connection.execute(tickets.update().where(database.among(tickets.c.id, ids)).values(in_doubt=True))
+    connection.execute(doubt(database, ids))
     return []
 
 
