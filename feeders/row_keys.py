@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from itertools import islice
+from operator import length_hint
 
 import msgspec
 
@@ -23,16 +24,25 @@ def keyed(rows: Iterable[Row]) -> Iterator[tuple[list[bytes], list[Row]]]:
     while True:
         keys, page, size = [], [], 0
         for row in islice(rest, GROUP_COUNT):
-            key = sha256(values := _encode(row[1])).digest()[:KEY_SIZE]
+            values = row[1]
+            if (weight := sum(map(length_hint, values))) > limits.MIB:
+                values = list(map(_shortened, values))
+            key = sha256(_encode(values)).digest()[:KEY_SIZE]
             if (number := count(key)) > 1:
                 key = sha256(b"%s%d" % (key, number)).digest()[:KEY_SIZE]
             keys.append(key)
             page.append(row)
-            if (size := size + len(values)) > limits.SMALL_BODY:
+            if (size := size + weight) > limits.SMALL_BODY:
                 break
         if not page:
             return
         yield keys, page
+
+
+def _shortened(value: object) -> object:
+    """Spares copying a long value."""
+    data = value.encode() if isinstance(value, str) else value
+    return {0: sha256(data).digest()} if isinstance(data, bytes) else value
 
 
 class RowKeys:

@@ -346,6 +346,17 @@ def test_the_key_of_a_row_that_left_unseen_goes_too(rig, system, monkeypatch, bu
 
 
 @only("sqlite")
+def test_long_values_tell_rows_apart(rig, system):
+    scanning(rig, system, sqlStatement="SELECT body FROM outbox WHERE sent = 0", updateStatement=BLANKET)
+    bodies = [bytes(2**20) + it for it in (b"a", b"b")]
+    system.put("first", bodies[1])
+    scan_and_die_before_marking(rig)
+    system.database.run("INSERT INTO outbox (id, body) VALUES (0, ?)", bodies[0])
+    rig.scan()
+    assert (rig.intake.bodies, system.waiting()) == (bodies, 0)
+
+
+@only("sqlite")
 def test_xml_takes_its_tags_and_encoding_and_leaves_out_a_row_that_it_cannot_hold(rig, system):
     options = {"xmlHeadingTag": "orders", "xmlRowTag": "order", "encoding": "iso-8859-1"}
     scanning(rig, system, sqlStatement=TABLE, documentType="xml", **options)
