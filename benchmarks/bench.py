@@ -95,6 +95,8 @@ class Bench:
             counted = {name: cpu_seconds(pids) for name, pids in (groups | self._servers).items()}
             return counted | {"driver": time.process_time()}
 
+        # What setting up left to write would otherwise hold up the first commits, for up to a second.
+        os.sync()
         run, before = Run(), used()
         start, before["driver"] = time.perf_counter(), time.process_time()
         yield run
