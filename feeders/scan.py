@@ -133,7 +133,9 @@ class Scan:
 
         def attempt(item: Item[Any]) -> T | None:
             try:
-                self._carry_on()
+                # An item in memory takes no time, to read or to release.
+                if not item.body:
+                    self._carry_on()
                 return action(item)
             except Interrupted:
                 raise
