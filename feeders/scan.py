@@ -7,8 +7,10 @@ from functools import cached_property, partial
 from itertools import chain, compress
 from typing import IO, Any, TypeVar
 
+from msgspec import structs
+
 from paperway.core import limits
-from paperway.core.attributes import Attributes, checked
+from paperway.core.attributes import checked
 from paperway.core.document import Document
 from paperway.core.errors import DocumentError
 from paperway.core.media_types import guess
@@ -46,7 +48,6 @@ class Scan:
         self, name: str, feeder: Feeder, source: Source[Any], intake: Intake, wanted: Callable[[], bool]
     ) -> None:
         self._name, self._feeder, self._source, self._intake = name, feeder, source, intake
-        self._encoding, self._binary, self._media_type = feeder.encoding, feeder.binary, feeder.media_type
         self._wanted = wanted
         self.origin = f"scanner:{name}"
         self.present = Tally[str]()
@@ -84,31 +85,51 @@ class Scan:
     def _take(self, group: list[Item[Any]]) -> None:
         if self._intake.crowded(self._feeder.pipeline.partition(".")[0]):
             raise Crowded(f"waiting: {self._feeder.pipeline} is past its backlog limit")
-        common = {"scanner": self._name, "scan_date": datetime.now(UTC).isoformat(timespec="seconds")}
-        results = self._each(partial(self._read, common), group)
+        if all(item.body for item in group) and _plain(
+            chain.from_iterable([it.attributes.values() for it in group])
+        ):
+            # Nothing is left to read or to refuse.
+            read, parts = group, group
+        else:
+            results = self._each(self._read, group)
+            read, parts = list(compress(group, results)), list(chain.from_iterable(filter(None, results)))
         self._carry_on()
-        if read := list(compress(group, results)):
-            arrivals = list(chain.from_iterable(filter(None, results)))
+        if read:
             keys = b"".join([item.covers for item in read])
             covering = (self._manifest, keys) if keys else None
-            self._intake.accept(self._feeder.pipeline, arrivals, self.origin, unknown=True, covering=covering)
+            self._intake.accept(
+                self._feeder.pipeline, self._arrivals(parts), self.origin, unknown=True, covering=covering
+            )
             self._release(read)
 
-    def _read(self, common: Attributes, item: Item[Any]) -> list[Arrival]:
-        arrivals = []
-        for part in self._source.unpack(item):
+    def _read(self, item: Item[Any]) -> list[Item[Any]]:
+        """The item's documents, each with its body."""
+        parts = []
+        for part in [item] if item.body else self._source.unpack(item):
             if (body := part.body) is None:
                 with self._source.open(part) as stream:
                     body = self._intake.stash(partial(self._next_block, stream))
             # Opening may have told the part more about itself.
-            encoding = self._encoding or (None if self._binary else part.encoding)
-            media_type, attributes = (
-                self._media_type or guess(part.name, part.media_type),
-                _storable(part.attributes),
+            attributes = part.attributes if _plain(part.attributes.values()) else checked(part.attributes)
+            parts.append(structs.replace(part, body=body, attributes=attributes))
+        return parts
+
+    def _arrivals(self, parts: list[Item[Any]]) -> list[Arrival]:
+        encoding, binary, media_type = self._feeder.encoding, self._feeder.binary, self._feeder.media_type
+        common = {"scanner": self._name, "scan_date": datetime.now(UTC).isoformat(timespec="seconds")}
+        return [
+            Arrival(
+                Document(
+                    it.body or b"",
+                    media_type or guess(it.name, it.media_type),
+                    encoding or (None if binary else it.encoding),
+                    common | it.attributes,
+                    it.attachments,
+                ),
+                it.key or None,
             )
-            document = Document(body, media_type, encoding, common | attributes, part.attachments)
-            arrivals.append(Arrival(document, part.key or None))
-        return arrivals
+            for it in parts
+        ]
 
     def _next_block(self, stream: IO[bytes], size: int) -> bytes:
         """Marks a source's errors as its own, so that the store cannot mistake them for an outage."""
@@ -151,15 +172,15 @@ class Scan:
             return list(pool.map(attempt, items))
 
 
-def _storable(attributes: Attributes) -> Attributes:
+def _plain(values: Iterable[Any]) -> bool:
     """Short ASCII text and whole numbers are nearly all that sources give, and need no closer look."""
-    for value in attributes.values():
+    for value in values:
         if type(value) is str:
             if len(value) > 1000 or not value.isascii():
-                return checked(attributes)
+                return False
         elif type(value) is not int or value.bit_length() > 63:
-            return checked(attributes)
-    return attributes
+            return False
+    return True
 
 
 def _pages(items: Iterable[Item[Any]]) -> Iterator[list[Item[Any]]]:

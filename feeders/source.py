@@ -41,7 +41,7 @@ class Item(Struct, Generic[H]):
     covers: bytes = b""
     """The keys of the rows that went into this document, for the source's manifest."""
     body: Body | None = None
-    """The item's bytes, if the listing brought them along. It is then not opened."""
+    """The item's bytes, if the listing brought them along. It is then neither unpacked nor opened."""
 
 
 class Ledger(NamedTuple):

@@ -41,13 +41,13 @@ class Entry(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
 
 def encoder(packer: Packer) -> Callable[[Mapping[int, Entry]], bytes]:
     """Encoding a document gives its body a place in `packer`."""
-    place = packer.place
+    place, small = packer.place, limits.SMALL_BODY
 
     def document(it: Document) -> object:
         body = it.content
         stored = place(body), it.media_type, it.encoding, it.attributes, it.attachments
         # A writer needs the digest before it writes, and would read a large body twice for it.
-        return (*stored, body.known_digest) if body.size > limits.SMALL_BODY else stored
+        return (*stored, body.known_digest) if body.size > small else stored
 
     return msgspec.msgpack.Encoder(enc_hook=document).encode
 
