@@ -20,29 +20,26 @@ _encode = msgspec.msgpack.Encoder(enc_hook=repr).encode
 
 def keyed(rows: Iterable[Row]) -> Iterator[tuple[list[bytes], list[Row]]]:
     """A page at a time. A row's key stands for its values, and for how many rows before it had the same."""
-    count, rest = Tally[bytes]().add, iter(rows)
+    seen, rest = Tally[bytes](), iter(rows)
     while True:
         keys, page, size = [], [], 0
         for row in islice(rest, GROUP_COUNT):
             values = row[1]
-            if (weight := sum(map(length_hint, values))) > limits.MIB:
-                values = list(map(_shortened, values))
-            key = sha256(_encode(values)).digest()[:KEY_SIZE]
-            if (number := count(key)) > 1:
-                key = sha256(b"%s%d" % (key, number)).digest()[:KEY_SIZE]
-            keys.append(key)
+            # The first column is the document, and can be far too long to copy.
+            if (weight := length_hint(values[0])) > limits.MIB:
+                values, size = [_digest(values[0]), *values[1:]], size + weight
+            keys.append(sha256(encoded := _encode(values)).digest()[:KEY_SIZE])
             page.append(row)
-            if (size := size + weight) > limits.SMALL_BODY:
+            if (size := size + len(encoded)) > limits.SMALL_BODY:
                 break
         if not page:
             return
-        yield keys, page
+        counted = zip(keys, seen.add_all(keys), strict=True)
+        yield [key if number == 1 else _digest(b"%s%d" % (key, number)) for key, number in counted], page
 
 
-def _shortened(value: object) -> object:
-    """Spares copying a long value."""
-    data = value.encode() if isinstance(value, str) else value
-    return {0: sha256(data).digest()} if isinstance(data, bytes) else value
+def _digest(value: object) -> bytes:
+    return sha256(value if isinstance(value, bytes) else str(value).encode()).digest()[:KEY_SIZE]
 
 
 class RowKeys:

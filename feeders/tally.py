@@ -2,7 +2,7 @@
 
 import sqlite3
 import weakref
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from typing import AnyStr
 
 # About 6 MiB of keys.
@@ -27,6 +27,15 @@ class Tally(Set[AnyStr]):
         if len(self._counts) > MOST_IN_MEMORY:
             self._spill()
         return count
+
+    def add_all(self, keys: Sequence[AnyStr]) -> Iterable[int]:
+        """What `add` gives for each."""
+        new = dict.fromkeys(keys, 1)
+        roomy = not self._file and len(self._counts) + len(new) <= MOST_IN_MEMORY
+        if roomy and len(new) == len(keys) and new.keys().isdisjoint(self._counts.keys()):
+            self._counts |= new
+            return new.values()
+        return list(map(self.add, keys))
 
     def update(self, keys: Iterable[AnyStr]) -> None:
         rest = iter(keys)
