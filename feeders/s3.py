@@ -17,7 +17,7 @@ from paperway.core.resource import Resource
 from paperway.feeders import bucket_events
 from paperway.feeders.clearing import free_names
 from paperway.feeders.feeder import Feeder, NameFilter
-from paperway.feeders.source import Changed, Item, Source, arrival_key
+from paperway.feeders.source import Changed, Item, Source, Stash, arrival_key
 
 if TYPE_CHECKING:
     from mypy_boto3_s3.type_defs import CopySourceTypeDef, ObjectTypeDef
@@ -182,7 +182,7 @@ class Bucket(Source["ObjectTypeDef"]):
                 client.copy(source, bucket, target, {"CopySourceIfMatch": tag})
                 return
 
-    def listen(self, prompt: Callable[[Collection[str]], None], stop: threading.Event) -> None:
+    def listen(self, prompt: Callable[[Collection[str]], None], stop: threading.Event, stash: Stash) -> None:
         if self._options.queue_url:
             bucket_events.read_queue(self._options.queue_url, self._resource, prompt, stop)
 

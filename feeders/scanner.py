@@ -106,7 +106,7 @@ class Scanner:
         retry = FIRST_RETRY
         while self._running():
             try:
-                self.source.listen(heard, self._stop)
+                self.source.listen(heard, self._stop, self._intake.stash)
                 return
             except Exception as error:
                 retry = min(retry * 2, LONGEST_RETRY) if self._listening_fault else FIRST_RETRY

@@ -12,8 +12,12 @@ from paperway.core.attributes import Attributes
 from paperway.core.body import Body
 from paperway.core.document import Document
 from paperway.journal.manifests import Manifest
+from paperway.journal.packs import Read
 
 H = TypeVar("H")
+
+Stash = Callable[[Read], Body]
+"""Takes a stream: into memory if it is small, and otherwise into the store. It may raise Outage."""
 
 
 class Changed(Exception):
@@ -105,8 +109,11 @@ class Source(Generic[H]):
         """Move, delete or mark an item whose document is durable, unless it has changed."""
         raise NotImplementedError
 
-    def listen(self, prompt: Callable[[Collection[str]], None], stop: threading.Event) -> None:
-        """Pass on the names of new items until `stop` is set. It returns at once if nothing tells of them."""
+    def listen(self, prompt: Callable[[Collection[str]], None], stop: threading.Event, stash: Stash) -> None:
+        """Pass on the names of new items until `stop` is set. It returns at once if nothing tells of them.
+
+        `stash` is for a source whose items are sent to it.
+        """
 
     def stand_by(self) -> None:
         """Another process leads. Let go of whatever would keep items from it."""

@@ -94,7 +94,10 @@ class Senders(Adapter):
     def attach(self, source):
         self.detach()
         stop = threading.Event()
-        self.listener = stop, threading.Thread(target=source.listen, args=(lambda names: None, stop))
+        self.listener = (
+            stop,
+            threading.Thread(target=source.listen, args=(lambda names: None, stop, self.stash)),
+        )
         self.listener[1].start()
 
     def detach(self):
@@ -118,10 +121,11 @@ class Senders(Adapter):
 
 class TestSocketFeeder(ScannerSuite):
     @pytest.fixture
-    def system(self, monkeypatch):
+    def system(self, rig, monkeypatch):
         monkeypatch.setattr(tcp_feeder, "_LOOK_EVERY", 0.01)
         monkeypatch.setattr(tcp_feeder, "_PROMPT_EVERY", 0.01)
         senders = Senders()
+        senders.stash = rig.intake.stash
         yield senders
         senders.ended.set()
         senders.detach()
@@ -191,6 +195,23 @@ def test_what_is_no_document_is_refused(rig, options, data, end, words):
     assert (reply[:6], words in reply, rig.intake.bodies) == (b"ERROR ", True, [])
 
 
+def test_a_large_document_that_fails_on_its_way_leaves_no_ticket_and_frees_its_turn(rig, monkeypatch):
+    def away(*_):
+        raise Outage("away")
+
+    monkeypatch.setattr(tcp_feeder, "_MOST_UPLOADS", 1)
+    port, _ = listening(rig, maxSize="10MiB")
+    large = os.urandom(9 * 2**20)
+    with socket.create_connection((HOST, port)) as connection:
+        tcp.reset_on_close(connection, True)
+        connection.sendall(large)
+    assert b"maxSize" in exchange(port, large * 2)
+    with monkeypatch.context() as patch, suppress(ConnectionResetError):
+        patch.setattr(rig.services.journal.bodies.store, "put", away)
+        assert exchange(port, large) == b""
+    assert (exchange(port, large), rig.intake.bodies) == (b"OK\n", [large])
+
+
 def test_a_sender_that_breaks_off_or_stalls_leaves_nothing_and_holds_up_nobody(rig):
     port, _ = listening(rig)
     with socket.create_connection((HOST, port)) as connection:
@@ -210,7 +231,7 @@ def test_an_idle_port_does_not_use_up_the_files_that_a_process_may_open(rig):
             assert highest < len(os.listdir("/dev/fd")) + 50
         return True
 
-    rig.source.listen(lambda names: None, SimpleNamespace(wait=stop_once_listening))
+    rig.source.listen(lambda names: None, SimpleNamespace(wait=stop_once_listening), rig.intake.stash)
 
 
 def test_senders_past_the_limit_wait_their_turn_even_after_the_port_has_failed(rig, monkeypatch):
