@@ -36,6 +36,7 @@ class Scanner:
         self.name, self.feeder, self.source = name, feeder, source
         self._intake, self._lease, self._owner = intake, lease, uuid.uuid4().hex
         self._stop, self._wake, self._lock = threading.Event(), threading.Event(), threading.Lock()
+        self._scanning = threading.Lock()
         self._duty = f"scanner:{name}"
         self._leads_until = 0.0
         self._scans_left = feeder.count_down or math.inf
@@ -101,7 +102,8 @@ class Scanner:
     def _listen(self) -> None:
         def heard(names: Collection[str]) -> None:
             self._listening_fault = None
-            self.prompt(names)
+            if not (self.source.senders_wait and self._look_at_once(names)):
+                self.prompt(names)
 
         retry = FIRST_RETRY
         while self._running():
@@ -113,13 +115,27 @@ class Scanner:
                 self._listening_fault = f"{self.source.deafness}: {explain(error)}"
                 self._stop.wait(retry)
 
+    def _look_at_once(self, names: Collection[str]) -> bool:
+        """On the caller's thread, if no other is scanning. After a fault, the usual way meets it again."""
+        # Items that wait already share a commit, and a scanner in trouble keeps to its back-off.
+        if not names or self._prompted or self._reported or not self._scanning.acquire(blocking=False):
+            return False
+        try:
+            self._look(set(names), self._running)
+        except (Exception, Outage):
+            return False
+        finally:
+            self._scanning.release()
+        return True
+
     def _run(self) -> None:
         due, retry = time.monotonic() + self.feeder.pause(first=True), FIRST_RETRY
         with closing(self.source):
             while self._running():
                 self._wake.clear()
                 try:
-                    due = self._turn(due)
+                    with self._scanning:
+                        due = self._turn(due)
                 except Interrupted:
                     continue
                 except (Exception, Outage) as error:
@@ -130,6 +146,8 @@ class Scanner:
                 retry = FIRST_RETRY
                 soonest = min([due, *self._unsettled.values()]) if self._leading() else math.inf
                 self._wake.wait(min(soonest - time.monotonic(), self._lease / 4))
+            # A look on another thread ends first, and no more begin.
+            self._scanning.acquire()
         self._resign()
 
     def _turn(self, due: float) -> float:

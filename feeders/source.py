@@ -67,6 +67,9 @@ class Source(Generic[H]):
 
     threads = 1
 
+    senders_wait = False
+    """Whether the thread that tells of an item has nothing to do but wait for it."""
+
     deafness = "no events, only listings"
     """What it means when `listen` fails."""
 

@@ -85,7 +85,7 @@ class SocketScanner(Connected[SocketResource], Feeder):
 class Listener(Source[threading.Event]):
     """Every feeder process listens. Where several share a machine, the others wait for the port."""
 
-    deafness = "not listening"
+    deafness, senders_wait = "not listening", True
 
     def __init__(self, options: SocketScanner, resource: SocketResource) -> None:
         super().__init__()

@@ -3,6 +3,7 @@ import os
 import socket
 import socketserver
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from types import SimpleNamespace
 
@@ -166,6 +167,20 @@ def test_the_writer_and_the_feeder_carry_binary_content_and_a_refusal(rig):
     assert [it["state"] for it in tickets] == ["done", "done", "failed"]
     assert "maxSize" in str(tickets[2]["error"])
     assert rig.intake.bodies == sorted(SAMPLES.values())
+
+
+def test_senders_that_come_during_a_commit_share_the_next(rig):
+    port, running = listening(rig)
+    held, go = threading.Event(), threading.Event()
+    rig.intake.before = lambda arrivals: (held.set(), go.wait(20))
+    with ThreadPoolExecutor(6) as threads:
+        replies = [threads.submit(exchange, port, b"first")]
+        assert held.wait(20)
+        replies += [threads.submit(exchange, port, b"%d" % it) for it in range(5)]
+        [only] = running.scanners.values()
+        until(lambda: len(only._prompted) >= 5)
+        go.set()
+    assert ([it.result() for it in replies], rig.intake.commits) == ([b"OK\n"] * 6, [1, 5])
 
 
 def test_ok_comes_only_once_the_document_is_durable(rig, monkeypatch):
