@@ -27,6 +27,6 @@ def test_the_migrations_give_exactly_the_fresh_schema(kind, request, tmp_path):
     migrated.transact(versions.upgrade)
 
     assert migrated.value(sa.text("SELECT version_num FROM alembic_version")) == schema.VERSION
-    assert described(places[0]) == described(places[1]), "run `python -m devtools.initial_migration`"
+    assert described(places[0]) == described(places[1]), "the schema has changed, and needs a migration"
     fresh.close()
     migrated.close()

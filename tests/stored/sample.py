@@ -10,14 +10,18 @@ import os
 import subprocess
 import tempfile
 import zipfile
+from datetime import UTC, datetime
+from decimal import Decimal
 from pathlib import Path
 from unittest import mock
+from uuid import UUID
 
 from devtools.programs import program
 from devtools.servers import Minio, Postgres, Redis, new_cluster
 from paperway.core import limits
 from paperway.core.document import Document
 from paperway.feeders.intake import Arrival, Intake
+from paperway.feeders.row_keys import keyed
 from paperway.journal import presence, schema
 from paperway.operations import viewing
 from tests.installation import WORKER, Installation
@@ -46,6 +50,24 @@ NOTES = """
 """
 LARGE = b"0123456789" * (limits.SMALL_BODY // 10 + 1)
 KEY = "http:notes", "the sender's key"
+SCANNER = "scanner:rows"
+ROW = (
+    "Müller",
+    7,
+    1.5,
+    None,
+    True,
+    b"\xff",
+    Decimal("1.10"),
+    datetime(2026, 1, 2, tzinfo=UTC),
+    [1],
+    UUID(int=1),
+)
+
+
+def row_keys():
+    rows = [((), it) for it in (ROW, ROW, (LARGE, 1))]
+    return [key for keys, _ in keyed(rows) for key in keys]
 
 
 def orders(**texts):
@@ -71,7 +93,8 @@ def fill(installation):
     installation.feed("orders", orders(b1="one", bad="two"), file_name="blocked.xml")
     first = Arrival(note("first.txt", "Grüße".encode(), logo=Document(b"\x00\xff", "image/png")), KEY[1])
     receipts = intake.accept("notes", [first, Arrival(note("erased.txt", b"a secret"))], KEY[0])
-    installation.feed("notes", note("large.txt", LARGE))
+    covering = intake.manifest(SCANNER), b"".join(row_keys())
+    intake.accept("notes", [Arrival(note("large.txt", LARGE))], SCANNER, covering=covering)
     installation.drain()
     installation.call("erase", receipts[1].ticket)
     installation.call("pause", "notes")

@@ -51,6 +51,7 @@ def test_a_stored_installation_opens_carries_on_and_replays(installation, versio
         "notes", [Arrival(Document("Grüße".encode()), sample.KEY[1])], sample.KEY[0]
     )
     assert (str(receipt.ticket), receipt.duplicate, receipt.conflict) == (first, True, False)
+    assert list(Intake(installation.services()).manifest(sample.SCANNER)) == sample.row_keys()
 
     installation.call("replay", "--state", "failed", "--no-wait")
     for name in ("done.xml", "large.txt"):

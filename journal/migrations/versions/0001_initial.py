@@ -1,4 +1,4 @@
-"""The first schema. Written by `python -m devtools.initial_migration`."""
+"""The first schema."""
 
 import sqlalchemy as sa
 from alembic import op
