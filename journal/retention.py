@@ -20,11 +20,11 @@ def condemn_old(journal: Journal, age: float, between: Between) -> int:
     """
     database, cutoff, fork = journal.database, journal.now() - age, tickets.alias("fork")
     family = sa.exists().where(fork.c.root == tickets.c.id)
-    old = tickets.c.created <= cutoff
     unended = family.where(sa.text("fork.state <> 'done'"), fork.c.state != CANCELLED)
     # CASE fixes the order: a family that is kept for a failure is not read to its end at every pass.
-    expired = sa.case((~old, False), (unended, False), else_=~family.where(fork.c.updated > cutoff))
-    query = sa.select(tickets.c.id, expired.label("expired")).where(old).order_by(tickets.c.id)
+    expired = sa.case((unended, False), else_=~family.where(fork.c.updated > cutoff))
+    query = sa.select(tickets.c.id, expired.label("expired")).where(tickets.c.created <= cutoff)
+    query = query.order_by(tickets.c.id)
     count, after = 0, 0
     while rows := database.run(query.where(tickets.c.id.in_(_roots_after(after)))):
         after = rows[-1].id
