@@ -24,7 +24,7 @@ _PLAIN = frozenset((str, int, type(None)))
 
 
 class Reading:
-    """One scan's. It takes a page a column at a time, which costs a third of taking it by the row."""
+    """One scan's. It takes a page a column at a time, which is quicker than by the row."""
 
     def __init__(self, resource: str, layout: Layout, update: SqlTemplate | None, dialect: Dialect) -> None:
         self._resource, self._layout, self._update, self._dialect = resource, layout, update, dialect

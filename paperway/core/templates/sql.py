@@ -64,7 +64,7 @@ class SqlTemplate(Template[str]):
     def for_many(
         self, attribute: Callable[[str], Sequence[Any]], documents: Iterable[Document], dialect: Dialect
     ) -> Sequence[Sequence[Statement]]:
-        """Each document's `statements` in a third of the time, or nothing if they must be asked for singly.
+        """Each document's `statements` in one pass, or nothing if they must be asked for singly.
 
         `attribute` gives an attribute's value in each document, or None.
         """
